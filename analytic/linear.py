@@ -16,7 +16,7 @@ at once. What differs is how sigma is summed out:
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -177,6 +177,14 @@ class LinearPosterior(Posterior):
         if quantity.variable.name == "sigma":
             return self.sigma
         return self.distribution(self._each_weight, quantity.index[0])
+
+    def combination(self, coefficients: Mapping[Quantity, float]) -> Continuous | None:
+        row = np.zeros((1, len(self.regression.names)))
+        for quantity, coefficient in coefficients.items():
+            if quantity.variable.name != "w":
+                return None
+            row[0, quantity.index[0]] += coefficient
+        return self.distribution(self.weights.combination(row), 0) if row.any() else None
 
     def describe(self, quantity: Quantity, level: float = 0.95) -> dict[str, float]:
         """All the weights are worked out at once, since a summary goes on to ask for the rest."""

@@ -139,13 +139,13 @@ def test_group_terms_are_carried_as_data(right, groups):
     assert [part.text for part in formula.offsets] == ["log(t)"]
 
 
-@pytest.mark.parametrize("model", [bz.Linear, bz.Logistic, bz.GP, bz.BNN, bz.NaiveBayes, bz.GDA])
+@pytest.mark.parametrize("model", [bz.GP, bz.BNN, bz.NaiveBayes, bz.GDA])
 @pytest.mark.parametrize("term", ["(1 | g)", "offset(z)"])
-def test_no_model_overlooks_a_group_term_or_an_offset(frame, model, term):
+def test_no_plain_model_overlooks_a_group_term_or_an_offset(frame, model, term):
     with pytest.raises(InputError, match="This model takes no"):
         model(f"h ~ x + {term}", frame)
     with pytest.raises(InputError, match="This model takes no"):
-        Design.from_state(Design("y ~ x").state() | {"formula": f"y ~ x + {term}"})
+        Design.from_state(Design("y ~ x").state() | {"formula": f"y ~ x + {term}"}).plain()
 
 
 def test_a_long_sum_can_be_multiplied():

@@ -90,6 +90,10 @@ class Posterior(ABC):
         rows = zip(*points.values(), strict=True)
         return np.array([self.log_density(dict(zip(points, row, strict=True))) for row in rows])
 
+    def combination(self, coefficients: Mapping[Quantity, float]) -> Marginal | None:
+        """The distribution of this weighted sum of quantities, where it needs no draws."""
+        return None
+
     def is_whole(self, quantity: Quantity) -> bool:
         """Whether it is a count or an index, which can equal a value, though it has no states."""
         return False

@@ -30,8 +30,10 @@ class ExactResult(Result):
         level: float = 0.95,
         hdi: bool = False,
         sections: Sequence[Section] = (),
+        posterior: Posterior | None = None,
     ) -> None:
-        self.model, self.posterior = model, model.exact()
+        """`posterior` stands in for the model's own, as one with derived quantities does."""
+        self.model, self.posterior = model, posterior or model.exact()
         self.quantities = select(self.posterior.quantities, quantities)
         self.level, self.hdi, self.sections = proportion("level", level), hdi, sections
 

@@ -9,13 +9,22 @@ from functools import cached_property
 from typing import Any, Self
 
 from bayeszoo.core.errors import InputError, listing
+from bayeszoo.core.labels import fold
 from bayeszoo.core.quantities import Variable
 from bayeszoo.data.dates import ORDERS
 from bayeszoo.data.formula.algebra import MAX_COLUMNS, Term, codings
 from bayeszoo.data.formula.parts import BASES, FACTORS, SCALINGS, Part
-from bayeszoo.data.formula.syntax import INTERCEPT, Formula, parse_formula, quoted, term_name
+from bayeszoo.data.formula.syntax import (
+    INTERCEPT,
+    Formula,
+    GroupTerm,
+    parse_formula,
+    quoted,
+    term_name,
+)
 
 MAX_LEVELS = 1_000
+MAX_EFFECTS = 12
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,27 @@ class Block:
     term: Term
     parts: tuple[Part, ...]
     full: frozenset[Part] = frozenset()
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """All that varies by one factor, from one group term or several.
+
+    Parameters
+    ----------
+    name, columns
+        `Subject` or `batch:cask`, and the columns whose labels name a row's group.
+    effects, blocks
+        The name of each effect that a group has, and how rows give their columns.
+    sets
+        The effects by position, in runs that are correlated within and independent between.
+    """
+
+    name: str
+    columns: tuple[str, ...]
+    effects: tuple[str, ...]
+    blocks: tuple[Block, ...]
+    sets: tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +78,8 @@ class Design:
         in each: "dmy", "mdy", or "" if the rows did not show it.
     notes
         What was chosen for the user in learning it. They are not saved with it.
+    row_weights
+        The column that says how many rows each row counts as.
     """
 
     formula: str
@@ -55,6 +87,7 @@ class Design:
     scalings: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     dates: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    row_weights: str | None = None
 
     def __post_init__(self) -> None:
         for part in (inner for outer in self.parts for inner in outer.walk()):
@@ -64,7 +97,7 @@ class Design:
                 raise InputError(f"The design lacks the order of the dates in {part.text}.")
             if len(self.scalings.get(part.text, ())) != scaling_size(part) and part.arguments:
                 raise InputError(f"The design's scaling of {part.text} is missing or damaged.")
-        widths = [math.prod(len(self.labels(p, b)) for p in b.parts) for b in self.blocks]
+        widths = list(map(self._width, self.blocks))
         if sum(widths) > MAX_COLUMNS:
             widest = term_name(self.blocks[widths.index(max(widths))].term)
             raise InputError(
@@ -73,6 +106,16 @@ class Design:
             )
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise InputError(f"Two weights would be named {listing(repeated)}. Rename a column.")
+        for grouping in self.groupings:
+            if len(set(grouping.effects)) < len(grouping.effects):
+                raise InputError(f"Two effects that vary by {grouping.name} have the same name.")
+
+    def plain(self) -> Self:
+        """This design, for a model that would overlook group terms, offsets and row weights."""
+        self.parsed.plain()
+        if self.row_weights is not None:
+            raise InputError("This model takes no row weights.")
+        return self
 
     @classmethod
     def of_columns(cls, names: Sequence[str], *, intercept: bool, response: str = "y") -> Self:
@@ -84,11 +127,11 @@ class Design:
 
     @cached_property
     def parsed(self) -> Formula:
-        return parse_formula(self.formula).plain()
+        return parse_formula(self.formula)
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        return (self.parsed.response, *self.parsed.parts)
+        return (self.parsed.response, *self.parsed.parts, *self.parsed.offsets)
 
     @property
     def response(self) -> str:
@@ -102,12 +145,12 @@ class Design:
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The table's columns that a fit reads."""
-        return columns_of(self.parts)
+        return fitted_columns(self.parsed, self.row_weights)
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:
-        """The table's columns that a prediction reads."""
-        return columns_of(self.parsed.parts)
+        """The table's columns that a prediction reads, but for those that only name groups."""
+        return columns_of((*self.parsed.parts, *self.parsed.offsets))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -126,7 +169,35 @@ class Design:
 
     @cached_property
     def blocks(self) -> tuple[Block, ...]:
-        terms = self.parsed.terms
+        return self._blocks(self.parsed.terms)
+
+    @cached_property
+    def groupings(self) -> tuple[Grouping, ...]:
+        by_factor: dict[frozenset[Part], list[GroupTerm]] = {}
+        for term in self.parsed.groups:
+            by_factor.setdefault(frozenset(term.factor), []).append(term)
+        return tuple(map(self._grouping, by_factor.values()))
+
+    def _grouping(self, terms: Sequence[GroupTerm]) -> Grouping:
+        name, blocks = terms[0].name, [self._blocks(term.effects) for term in terms]
+        widths = [sum(map(self._width, each)) for each in blocks]
+        if sum(widths) > MAX_EFFECTS:
+            raise InputError(
+                f"{sum(widths):,} effects vary by {name}, and the limit is {MAX_EFFECTS}. For a "
+                f"factor g of many levels, write (1 | {name}/g)."
+            )
+        sets: list[tuple[int, ...]] = []
+        for term, width, end in zip(terms, widths, itertools.accumulate(widths), strict=True):
+            places = tuple(range(end - width, end))
+            sets += [places] if term.correlated else [(place,) for place in places]
+        every = tuple(itertools.chain(*blocks))
+        effects = tuple(effect for block in every for effect in self._names(block))
+        return Grouping(name, columns_of(terms[0].factor), effects, every, tuple(sets))
+
+    def _width(self, block: Block) -> int:
+        return math.prod(len(self.labels(part, block)) for part in block.parts)
+
+    def _blocks(self, terms: Sequence[Term]) -> tuple[Block, ...]:
         # Only terms with the same numeric parts can make each other's columns redundant.
         groups: dict[frozenset[Part], dict[Term, list[Part]]] = {}
         for term in sorted(terms, key=len):
@@ -170,6 +241,7 @@ class Design:
             "levels": {text: list(levels) for text, levels in self.levels.items()},
             "scalings": {text: list(numbers) for text, numbers in self.scalings.items()},
             **({"dates": dict(self.dates)} if self.dates else {}),
+            **({} if self.row_weights is None else {"row_weights": self.row_weights}),
         }
 
     @classmethod
@@ -180,9 +252,11 @@ class Design:
             scalings = {text: _saved_numbers(found) for text, found in state["scalings"].items()}
             dates = {name: _saved_order(order) for name, order in state.get("dates", {}).items()}
             formula, names = state["formula"], tuple(state["names"])
+            if not isinstance(row_weights := state.get("row_weights"), str | None):
+                raise TypeError
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
             raise InputError("The saved design is damaged.") from None
-        design = cls(formula, levels, scalings, dates)
+        design = cls(formula, levels, scalings, dates, row_weights=row_weights)
         if design.names != names:
             raise InputError("The saved design is damaged: its names do not match its formula.")
         return design
@@ -191,6 +265,9 @@ class Design:
         """How two designs differ, in words, or None."""
         if self.parsed != other.parsed:
             return f"their formulas differ ({self.formula!r} and {other.formula!r})"
+        if fold(self.row_weights or "") != fold(other.row_weights or ""):
+            columns = (each.row_weights or "none" for each in (self, other))
+            return f"their row weights differ ({' and '.join(columns)})"
         for what in ("levels", "scalings"):
             mine, theirs = getattr(self, what), getattr(other, what)
             for text in {**mine, **theirs}:
@@ -214,6 +291,11 @@ class Design:
 def columns_of(parts: Sequence[Part]) -> tuple[str, ...]:
     inner = (each for part in parts for each in part.walk())
     return tuple(dict.fromkeys(part.value for part in inner if part.kind == "column"))
+
+
+def fitted_columns(formula: Formula, row_weights: str | None) -> tuple[str, ...]:
+    parts = (formula.response, *formula.parts, *formula.offsets, *formula.grouping_parts)
+    return tuple(dict.fromkeys([*columns_of(parts), *filter(None, [row_weights])]))
 
 
 def basis_size(part: Part) -> int:

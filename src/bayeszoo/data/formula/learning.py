@@ -10,8 +10,15 @@ import numpy as np
 from bayeszoo.core.errors import InputError
 from bayeszoo.core.labels import Match, merge_levels, tidy
 from bayeszoo.core.quantities import Array
+from bayeszoo.core.settings import setting
 from bayeszoo.data.dates import ORDERS, is_date, readings_of, settled
-from bayeszoo.data.formula.design import MAX_LEVELS, Design, basis_size, columns_of, scaling_size
+from bayeszoo.data.formula.design import (
+    MAX_LEVELS,
+    Design,
+    basis_size,
+    fitted_columns,
+    scaling_size,
+)
 from bayeszoo.data.formula.matrix import Values, legendre, level_index
 from bayeszoo.data.formula.notes import design_notes
 from bayeszoo.data.formula.parts import DECLARED, FACTORS, Part
@@ -22,18 +29,29 @@ type Reduce = Callable[[Callable[[Table], Any], Callable[[Any, Any], Any]], Any]
 """`reduce(summarise, merge)`: one pass that summarises each chunk and merges the summaries."""
 
 
-def learn_design(formula: str, table: Table, reduce: Reduce | None = None) -> Design:
+def learn_design(
+    formula: str,
+    table: Table,
+    reduce: Reduce | None = None,
+    row_weights: str | None = None,
+    *,
+    is_plain: bool = True,
+) -> Design:
     """The design of `formula` on a table.
 
     Where `table` is only the first chunk, `reduce` makes passes over all of them. A formula with
-    no factor and no learnt transform makes none.
+    no factor and no learnt transform makes none. A model that `is_plain` takes no group terms
+    and no offsets.
     """
-    written, formula = formula, expand_dot(formula, table)
+    if not isinstance(row_weights, str | None):
+        raise InputError(f"{setting('weights')} takes the name of a column of the data.")
+    weighing = [] if row_weights is None else [table.resolve(row_weights)]
+    written, formula = formula, expand_dot(formula, table, weighing)
     notes = table.left_out if formula != written else ()
-    parsed = parse_formula(formula).plain()
-    outer = (parsed.response, *parsed.parts)
-    columns = columns_of(outer)
-    _check_distinct(columns, table)
+    parsed = parse_formula(formula).plain() if is_plain else parse_formula(formula)
+    outer = (parsed.response, *parsed.parts, *parsed.offsets)
+    _check_distinct(fitted_columns(parsed, None), table)
+    columns = fitted_columns(parsed, row_weights)
     inner = list(dict.fromkeys(part for each in outer for part in each.walk()))
     bare = [part for part in parsed.parts if part.kind == "column"]
     worded = _worded(bare, table)
@@ -58,7 +76,7 @@ def learn_design(formula: str, table: Table, reduce: Reduce | None = None) -> De
                 scalings[part.text] = tuple(map(float, summaries[part].settle(part)))
             if part in labelled or len(scalings[part.text]) == scaling_size(part):
                 waiting.remove(part)
-    design = Design(formula, levels, scalings, dates)
+    design = Design(formula, levels, scalings, dates, row_weights=row_weights)
     return replace(design, notes=(*notes, *design_notes(design, table)))
 
 

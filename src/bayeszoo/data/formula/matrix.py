@@ -11,13 +11,14 @@ from bayeszoo.core.errors import InputError, unknown
 from bayeszoo.core.labels import label_key
 from bayeszoo.core.quantities import Array
 from bayeszoo.data.dates import ADVICE, ORDERS, days_of, readings_of, settled, text_of_days
-from bayeszoo.data.formula.design import Block, Design, basis_size
+from bayeszoo.data.formula.design import Block, Design, Grouping, basis_size
 from bayeszoo.data.formula.parts import BASES, COUNTS, FUNCTIONS, OPERATORS, SCALINGS, Part
 
 if TYPE_CHECKING:
     from bayeszoo.data.table import Table
 
 MAX_CELLS = 250_000_000  # 2 GB
+MAX_WEIGHT = 1e12
 _BLOCK_CELLS = 4_000_000
 
 
@@ -28,7 +29,7 @@ def design_matrix(design: Design, table: "Table") -> Array:
             f"{len(table):,} rows by {len(design.names):,} weights is past the limit of "
             f"{MAX_CELLS:,} numbers held at once. Use fewer terms, or factors with fewer levels."
         )
-    return _assemble(design, Values.of(design, table), slice(0, len(table)))
+    return _assemble(design, design.blocks, design.names, Values.of(design, table), len(table))
 
 
 def design_blocks(design: Design, table: "Table") -> Iterator[tuple[slice, Array]]:
@@ -37,7 +38,34 @@ def design_blocks(design: Design, table: "Table") -> Iterator[tuple[slice, Array
     step = _BLOCK_CELLS // len(design.names)
     for start in range(0, len(table), step):
         rows = slice(start, min(start + step, len(table)))
-        yield rows, _assemble(design, values, rows)
+        yield rows, _assemble(design, design.blocks, design.names, values, rows.stop, start)
+
+
+def effects_matrix(design: Design, grouping: Grouping, table: "Table") -> Array:
+    """What each row multiplies its group's effects by, with a column for each effect."""
+    values = Values.of(design, table)
+    return _assemble(design, grouping.blocks, grouping.effects, values, len(table))
+
+
+def offsets_of(design: Design, table: "Table") -> Array | None:
+    """The sum of the formula's offsets in each row, or None if it has none."""
+    values, total = Values.of(design, table), np.zeros(len(table))
+    for part in design.parsed.offsets:
+        if (numbers := values.numbers(part)).ndim > 1:
+            raise InputError(f"An offset is one number for each row, and {part.text} is several.")
+        total += numbers
+    return total if design.parsed.offsets else None
+
+
+def row_weights_of(design: Design, table: "Table") -> Array | None:
+    """How many rows each row counts as, or None if the design has no such column."""
+    if design.row_weights is None:
+        return None
+    weights = table.numbers(design.row_weights)
+    if (bad := (weights < 0) | (weights > MAX_WEIGHT)).any():
+        why = f"cannot be a row's weight, which must lie between 0 and {MAX_WEIGHT:g}."
+        raise table.refusal(int(bad.argmax()), design.row_weights, why)
+    return weights
 
 
 def numeric_response(design: Design, table: "Table") -> Array:
@@ -166,10 +194,17 @@ class Values:
         return BSpline(padded, np.eye(basis_size(part) + 1)[:, 1:], degree)(x)
 
 
-def _assemble(design: Design, values: Values, rows: slice) -> Array:
-    matrix = np.empty((rows.stop - rows.start, len(design.names)), order="F")
-    start = 0
-    for block in design.blocks:
+def _assemble(
+    design: Design,
+    blocks: Sequence[Block],
+    names: Sequence[str],
+    values: Values,
+    end: int,
+    first: int = 0,
+) -> Array:
+    rows, start = slice(first, end), 0
+    matrix = np.empty((end - first, len(names)), order="F")
+    for block in blocks:
         sets = [_columns(design, block, part, values, rows) for part in block.parts]
         for factors in itertools.product(*sets):
             column = matrix[:, start]
@@ -179,7 +214,7 @@ def _assemble(design: Design, values: Values, rows: slice) -> Array:
                     column *= factor
             if len(factors) > 1 and not np.isfinite(column).all():
                 row = rows.start + int(np.argmin(np.isfinite(column)))
-                raise InputError(f"{values.table.where(row)}: {design.names[start]} overflows.")
+                raise InputError(f"{values.table.where(row)}: {names[start]} overflows.")
             start += 1
     return matrix
 

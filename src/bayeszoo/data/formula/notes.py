@@ -34,6 +34,8 @@ def design_notes(design: Design, table: Table) -> Iterator[str]:
     for part in design.parsed.parts:
         if part.kind == "days" and "since" not in part.settings:
             yield f"{part.text} is 0 on 1970-01-01. To count from another day, give it since=."
+    if design.row_weights is not None:
+        yield f"Each row counts as if it were repeated as often as {design.row_weights!r} says."
     for column, order in design.dates.items():
         if order:
             yield f"The dates in {column!r} have the {'day' if order == 'dmy' else 'month'} first."

@@ -85,8 +85,13 @@ class Formula:
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
-        """The parts of `terms`, each once."""
-        return tuple(dict.fromkeys(part for term in self.terms for part in term))
+        """The parts of `terms` and of the effects that vary, each once."""
+        terms = (*self.terms, *(effect for group in self.groups for effect in group.effects))
+        return tuple(dict.fromkeys(part for term in terms for part in term))
+
+    @property
+    def grouping_parts(self) -> tuple[Part, ...]:
+        return tuple(part for group in self.groups for part in group.factor)
 
     def plain(self) -> Self:
         """This formula, for a model that would overlook group terms and offsets."""
@@ -118,13 +123,18 @@ def parse_formula(text: str) -> Formula:
     return _parse(_checked(text))
 
 
-def expand_dot(text: str, table: "Table") -> str:
-    """The formula with `.` written out as every column but the response's and any row names."""
+def expand_dot(text: str, table: "Table", but: Sequence[str] = ()) -> str:
+    """The formula with `.` written out as every column that has no other part to play.
+
+    That leaves out row names, the columns of the response, of offsets and of groups, and `but`.
+    """
     tokens = list(_tokens(_checked(text)))
     if not any(token == "." for token, _ in tokens):
         return text
-    response = _response(text, [token for token, _ in tokens])[0]
-    outcome = {table.resolve(part.value) for part in response.walk() if part.kind == "column"}
+    items = [token for token, _ in tokens]
+    taken = [_response(text, items)[0], *_set_aside(items)]
+    inner = (part for each in taken for part in each.walk() if part.kind == "column")
+    outcome = {table.resolve(name) for name in (*but, *(part.value for part in inner))}
     spelling = {
         table.resolve(token.value): token.value
         for token, _ in tokens
@@ -136,6 +146,16 @@ def expand_dot(text: str, table: "Table") -> str:
         if token == ".":
             text = f"{text[: end - 1]}({rest or 1}){text[end:]}"
     return text
+
+
+def _set_aside(tokens: Sequence[Part | str]) -> Iterator[Part]:
+    """Offsets, and what stands after the bar of a group term."""
+    is_after_bar = False
+    for token in tokens:
+        if isinstance(token, str):
+            is_after_bar = token in ("|", "||") or (is_after_bar and token != ")")
+        elif is_after_bar or token.kind == "offset":
+            yield token
 
 
 def _checked(text: object) -> str:
@@ -198,8 +218,9 @@ def _parse(text: str) -> Formula:
     reader = _Terms(text)
     terms = reader.with_intercept(reader.nested(tokens[tokens.index("~") + 1 :]), outermost=True)
     groups, offsets = tuple(dict.fromkeys(reader.groups)), tuple(dict.fromkeys(reader.offsets))
-    if not terms and not groups:
-        raise _unreadable(text, "it leaves no term, not even an intercept")
+    if not terms:
+        why = "it leaves no term, not even an intercept"
+        raise _unreadable(text, why + ", besides those that vary by group" * bool(groups))
     every = [*terms, *(term for group in groups for term in (*group.effects, group.factor))]
     predictors = dict.fromkeys([*(part for term in every for part in term), *offsets])
     if response in predictors:

@@ -226,7 +226,7 @@ class GP(
 
     @classmethod
     def from_state(cls, state: Saved) -> Self:
-        design = Design.from_state(state["design"])
+        design = Design.from_state(state["design"]).plain()
         y, inputs = state.numbers("y", (None,), -LARGEST, LARGEST), _inputs(design)
         X = state.numbers("X", (len(y), len(inputs)), -LARGEST, LARGEST)
         kernel, noise, mean = map(state.text, ("kernel", "noise", "mean"))

@@ -1,6 +1,7 @@
 """What the entries that take a formula share: designs, array input and new rows."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,14 +19,15 @@ if TYPE_CHECKING:
     from bayeszoo.data.table import Table
 
 
-def design_for(formula: str, first: "Table", source: Any, options: Options) -> Design:
+def design_for(
+    formula: str, first: "Table", source: Any, options: Options, weights: str | None = None
+) -> Design:
     """The design over all the rows of `source`, whose first chunk is `first`."""
     from bayeszoo.data.formula.learning import learn_design
     from bayeszoo.data.streaming import reduce_source
 
-    return learn_design(
-        formula, first, lambda summarise, merge: reduce_source(summarise, merge, source, options)
-    )
+    over_all = partial(reduce_source, source=source, options=options)
+    return learn_design(formula, first, over_all, weights, is_plain=False)
 
 
 def checked_arrays(

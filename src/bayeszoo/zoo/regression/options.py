@@ -25,6 +25,7 @@ PRIOR = Option(
     "PRIOR",
     multiple=True,
 )
+WEIGHTS = Option("--weights", "The column that says how many rows each row counts as.", "COLUMN")
 
 
 def formula_of(options: Options) -> str:

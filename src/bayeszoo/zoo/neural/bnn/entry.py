@@ -256,7 +256,7 @@ class BNN(Entry[Rows, Perceptron, "UnitPosterior"], HasOwnEngines, Simulates, Ac
     def from_state(cls, state: Saved) -> Self:
         centres, units = (tuple(bounded(state.numbers(k, (None,)))) for k in ("centres", "units"))
         classes = state.texts("classes")
-        encoding = Encoding(Design.from_state(state["design"]), classes, centres, units)
+        encoding = Encoding(Design.from_state(state["design"]).plain(), classes, centres, units)
         X = bounded(state.numbers("X", (None, len(encoding.names))))
         if classes:
             y, noise = state.whole_numbers("y", (len(X),), 0, len(classes) - 1), None

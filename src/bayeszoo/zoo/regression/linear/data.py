@@ -151,7 +151,7 @@ class Data:
 
 
 def read_design(formula: str, source: Any, options: Options) -> Design:
-    return design_for(formula, first_chunk(source, options), source, options)
+    return design_for(formula, first_chunk(source, options), source, options).plain()
 
 
 def checked_outcomes(y: Array) -> Array:

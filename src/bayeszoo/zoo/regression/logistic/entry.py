@@ -95,7 +95,7 @@ class Logistic(
             raise InputError("Give a formula such as 'y ~ x', or use Logistic.from_arrays(X, y).")
         options = checked_table_options(reading, "prior", "success", "laplace")
         first = first_chunk(data, options)
-        design = design_for(formula, first, data, options)
+        design = design_for(formula, first, data, options).plain()
         given = given_priors(prior, design)
         outcome = Outcome.of(design, success, first, data, options)
         found, provenance = _read(design, outcome, data, options)
@@ -295,7 +295,7 @@ class Logistic(
 
     @classmethod
     def from_state(cls, state: Saved) -> Self:
-        design = Design.from_state(state["design"])
+        design = Design.from_state(state["design"]).plain()
         names = [f"w[{name}]" for name in design.names]
         given = given_priors(dict(zip(names, state.texts("weight_priors"), strict=True)), design)
         outcome = Outcome(state.optional_text("success"), state.optional_text("failure"))
