@@ -31,11 +31,14 @@ class Variable:
         Labels for each axis, by the name of its dimension. Empty for a scalar.
     states
         For a discrete variable, the names of its states; each gives one quantity.
+    on_request
+        Tables and pictures leave it out unless it is named, as with a thousand groups' effects.
     """
 
     name: str
     coords: Mapping[str, Sequence[str]] = field(default_factory=dict)
     states: Sequence[str] | None = None
+    on_request: bool = False
 
     @property
     def key(self) -> str:
@@ -126,10 +129,16 @@ def labelled(variables: Iterable[Variable], point: Point) -> dict[str, Any]:
     return {v.name: v.label(point[v.key]) for v in variables if v.key in point}
 
 
-def select(quantities: Sequence[Quantity], names: Iterable[str] | None) -> tuple[Quantity, ...]:
-    """The quantities that `names` pick, by their own name or their variable's. None picks all."""
+def select(
+    quantities: Sequence[Quantity], names: Iterable[str] | None, *, to_judge: bool = False
+) -> tuple[Quantity, ...]:
+    """The quantities that `names` pick, by their own name or their variable's.
+
+    None picks all for the judge, and for a reader all but those that are shown on request.
+    """
     if names is None:
-        return tuple(quantities)
+        leading = tuple(q for q in quantities if to_judge or not q.variable.on_request)
+        return leading or tuple(quantities)
     groups: dict[str, list[Quantity]] = {}
     for quantity in quantities:
         for name in {quantity.name, quantity.variable.name}:

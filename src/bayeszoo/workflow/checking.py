@@ -25,7 +25,7 @@ def judgeable(model: Model[Any], names: list[str] | None) -> tuple[Quantity, ...
             f"This posterior is only approximate ({posterior.method}), so nothing can be judged "
             "against it."
         )
-    if not (quantities := select(posterior.quantities, names)):
+    if not (quantities := select(posterior.quantities, names, to_judge=True)):
         raise InputError("Nothing is left unobserved, so there are no draws to judge.")
     return quantities
 

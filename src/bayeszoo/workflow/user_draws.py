@@ -19,7 +19,7 @@ type Finder = Callable[[Sequence[Quantity]], Draws]
 def found_in(model: UserModel, find: Finder, names: list[str] | None) -> Draws:
     """The quantities named, or else the free variables and any deterministics that were kept."""
     try:
-        return find(select(model.quantities, names))
+        return find(select(model.quantities, names, to_judge=True))
     except InputError:
         if names is not None:
             raise
