@@ -124,14 +124,14 @@ def _conclude(model: Fit, request: Request) -> None:
         tell("Not saved: -o saves it.")
 
 
-def show_and_save(model: Fit, request: Request) -> None:
+def show_and_save(model: Fit, request: Request) -> ExactResult:
     sections = request.command.sections(model, request.for_sections)
     asked = request.picked("level", "hdi")
-    show(
-        ExactResult(model, request.quantities, sections=sections, **asked), "json" in request.flags
-    )
+    result = ExactResult(model, request.quantities, sections=sections, **asked)
+    show(result, "json" in request.flags)
     if "output" in request.flags:
         _save(model, request.flags["output"])
+    return result
 
 
 def saved_though_unsolved(model: Fit, request: Request) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from bayeszoo.cli import pictures, scripts
 from bayeszoo.cli.building import QUANTITIES, SEED, ModelVerb, Request, output_option
@@ -71,7 +71,8 @@ def exact(request: Request) -> None:
     if "like" in flags and saved_though_unsolved(model, request):
         return
     pictures.refuse_early(flags, model, OF_EXACT)
-    show_and_save(model, request)
+    result = show_and_save(model, request)
+    pictures.save_report(flags, cast(Any, result))
     pictures.save_plot(flags, partial(model.plot, quantities=request.quantities))
 
 
@@ -217,6 +218,7 @@ VERBS = (
         Option("--level", "The mass of each interval. [default: 0.95]", "P", float),
         Option("--hdi", "Also give each highest-density region.", kind=bool),
         output_option("the fit, for predict, update and merge", "FIT.json"),
+        pictures.REPORT,
         *pictures.plot_options(OF_EXACT),
         SEED,
     ),
