@@ -15,6 +15,11 @@ class Section:
     """A small table. In JSON its rows stand under `key`, as a list of objects.
 
     `is_exact` marks one that is shown beside draws, though it does not come from them.
+
+    A section that answers a question which the user put says the answer in `finding`, as whole
+    sentences for someone who has not seen the command. It then stands above the posterior's table,
+    and a report opens with those words. A `caution` is a reason to doubt the answer, which a
+    report puts right under them. `zoo.wording` has the phrases for both.
     """
 
     key: str
@@ -22,6 +27,8 @@ class Section:
     rows: Sequence[Mapping[str, Cell]]
     note: str | None = None
     is_exact: bool = False
+    finding: str | None = None
+    caution: str | None = None
 
     @classmethod
     def of(cls, key: str, title: str, frame: "pd.DataFrame", note: str | None = None) -> Self:
