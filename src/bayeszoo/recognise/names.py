@@ -60,5 +60,5 @@ def named(model: pm.Model, shapes: Mapping[str, tuple[int, ...]]) -> tuple[Varia
             own[dim] = labels if labels.shape == (size,) else np.arange(size)
             texts = _texts(own[dim])
             coords[dim] = texts if len(set(texts)) == size else [str(i) for i in range(size)]
-        variables.append(Named(name, coords, None, own))
+        variables.append(Named(name, coords, own_coords=own))
     return tuple(variables)
