@@ -23,7 +23,7 @@ def weight_priors(
     in whatever order they come.
     """
     given: dict[tuple[int, str], Prior] = {}
-    for name, text in _pairs(priors):
+    for name, text in named_priors(priors):
         prior = parse_prior(text, families)
         if prior.parameters and not _SCALES[0] <= prior.parameters[-1] <= _SCALES[1]:
             raise InputError(f"The scale of {prior} must lie between 1e-150 and 1e150.")
@@ -46,7 +46,8 @@ def prior_texts(priors: Sequence[Prior], design: Design) -> dict[str, str]:
     return {f"w[{name}]": str(prior) for name, prior in zip(design.names, priors, strict=True)}
 
 
-def _pairs(priors: WeightPriors) -> list[tuple[str, str | Prior]]:
+def named_priors(priors: WeightPriors) -> list[tuple[str, str | Prior]]:
+    """Each prior with the name that it is given for, which is empty if there is none."""
     if priors is None:
         return []
     if isinstance(priors, Mapping):
@@ -73,7 +74,7 @@ def _target(name: str, design: Design) -> tuple[int, str]:
         for rank, choices in ((2, design.names), (1, design.terms)):
             if written in choices:
                 return rank, written
-            near = {choice for choice in choices if _plain(choice) == _plain(written)}
+            near = {choice for choice in choices if plain_name(choice) == plain_name(written)}
             if len(near) == 1:
                 return rank, near.pop()
     if name == "w":
@@ -81,5 +82,5 @@ def _target(name: str, design: Design) -> tuple[int, str]:
     raise unknown("weight", name, dict.fromkeys(design.names + design.terms), "to give a prior to")
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[\s`]", "", name).replace('"', "'").replace("^", "**").casefold()
