@@ -70,15 +70,15 @@ def normal_equations(X: Array, y: Array, sigma: float, m: Array, s: Array) -> tu
 class Regression:
     """The question: data, one prior for each named weight, and a prior on the noise.
 
-    `encode` turns users' rows into a matrix, for predictions. A known noise is the prior
-    `known(sd)`.
+    `encode` turns users' rows into a matrix and any offsets, for predictions. A known noise is
+    the prior `known(sd)`.
     """
 
     data: Statistics
     names: Sequence[str]
     priors: Sequence[Prior]
     noise: Prior
-    encode: Callable[[Any], Array] = np.atleast_2d
+    encode: Callable[[Any], tuple[Array, Array | None]] = lambda X: (np.atleast_2d(X), None)
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -234,10 +234,12 @@ class LinearPosterior(Posterior):
         q = (1 + proportion("level", level) * np.array([[-1.0], [1.0]])) / 2
         columns = ["mean", "mean_sd", "mean_lower", "mean_upper", "sd", "lower", "upper"]
 
-        def at(X: Array) -> dict[str, Array]:
-            blocks = []
+        def at(rows: tuple[Array, Array | None]) -> dict[str, Array]:
+            (X, offsets), blocks = rows, []
             for start in range(0, max(len(X), 1), 2048):
                 line = self.weights.combination(X[start : start + 2048])
+                if offsets is not None:
+                    line = replace(line, offset=line.offset + offsets[start : start + 2048])
                 mean, mean_sd, mean_limits = self.summarise(line, q)
                 _, sd, limits = self.summarise(replace(line, spread=np.hypot(line.spread, 1)), q)
                 blocks.append(np.vstack([mean, mean_sd, *mean_limits, sd, *limits]))

@@ -20,14 +20,32 @@ from bayeszoo.models.parts.scale_prior import scale_prior
 
 
 def linear_model(
-    X: Array, y: Array, names: Sequence[str], priors: Sequence[Prior], noise: Prior
+    X: Array,
+    y: Array,
+    names: Sequence[str],
+    priors: Sequence[Prior],
+    noise: Prior,
+    offsets: Array | None = None,
+    weights: Array | None = None,
 ) -> pm.Model:
     with pm.Model(coords={"term": list(names)}) as model:
         sigma = scale_prior("sigma", noise)
         w = weights_prior(priors, sigma)
         mean = pm.Data("X", X, dims=("row", "term")) @ w
-        pm.Normal("y", mu=mean, sigma=sigma, observed=pm.Data("y_seen", y, dims="row"), dims="row")
+        observe(y, mean, sigma, offsets, weights)
     return model
+
+
+def observe(y: Array, mean: Any, sigma: Any, offsets: Array | None, weights: Array | None) -> None:
+    """The likelihood, in which a row counts as many times as its weight says."""
+    if offsets is not None:
+        mean = mean + pm.Data("offset", offsets, dims="row")
+    seen = pm.Data("y_seen", y, dims="row")
+    if weights is None:
+        pm.Normal("y", mu=mean, sigma=sigma, observed=seen, dims="row")
+    else:
+        counts = pm.Data("row_weight", weights, dims="row")
+        pm.Potential("y", counts * pm.logp(pm.Normal.dist(mean, sigma), seen), dims="row")
 
 
 def weights_prior(priors: Sequence[Prior], sigma: Any) -> pt.TensorVariable:

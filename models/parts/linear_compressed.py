@@ -24,7 +24,7 @@ from bayeszoo.models.parts.scale_prior import scale_prior
 
 
 def compressed_model(
-    rows: Array, n: int, names: Sequence[str], priors: Sequence[Prior], noise: Prior
+    rows: Array, n: float, names: Sequence[str], priors: Sequence[Prior], noise: Prior
 ) -> pm.Model:
     """The model for `n` observations that `rows`, laid out as [X, y], stand in for."""
     flat = np.array([prior.family == "flat" for prior in priors])
@@ -83,7 +83,7 @@ class Whitening(Transform):
         return axes, inverse, (pulls[2] / sigma**2 + pulls[3]) / precision, precision**-0.5
 
 
-def _axes(rows: Array, n: int, priors: Sequence[Prior], noise: Prior) -> dict[str, Any]:
+def _axes(rows: Array, n: float, priors: Sequence[Prior], noise: Prior) -> dict[str, Any]:
     """Directions along which the weights are uncorrelated at every sigma, and what pulls on each.
 
     A prior is a row of data too: one that sigma scales if it is conjugate, and a fixed one if not.
@@ -107,6 +107,6 @@ def _axes(rows: Array, n: int, priors: Sequence[Prior], noise: Prior) -> dict[st
     }
 
 
-def _rough_sigma(rows: Array, n: int) -> float:
+def _rough_sigma(rows: Array, n: float) -> float:
     residual, total = abs(np.linalg.qr(rows, mode="r")[-1, -1]), np.linalg.norm(rows[:, -1])
     return float(residual if residual > 1e-13 * total else total or 1.0) / math.sqrt(n)

@@ -24,6 +24,8 @@ class Statistics:
 
     Attributes
     ----------
+    n
+        The number of rows or, if they have weights, the sum of those.
     origin
         A typical value of each column of [X, y]. Measuring from it keeps a large offset, such as
         a date, from costing digits.
@@ -31,20 +33,24 @@ class Statistics:
         R in the QR factorisation of [1, [X, y] - origin].
     """
 
-    n: int
+    n: float
     origin: Array
     triangle: Array
 
     @classmethod
-    def of(cls, X: Array, y: Array, *, add_intercept: bool = False) -> Self:
-        """Summarise rows in one pass, without copying them."""
+    def of(
+        cls, X: Array, y: Array, weights: Array | None = None, *, add_intercept: bool = False
+    ) -> Self:
+        """Summarise rows in one pass, without copying them. Each counts `weights` times."""
+        roots = None if weights is None else np.sqrt(weights)
         head = np.column_stack([X[:63], y[:63]]).astype(float)
         origin = np.sort(head, axis=0)[len(head) // 2] if len(y) else np.zeros(head.shape[1])
         triangle = np.zeros((len(origin) + 1,) * 2)
         is_tame = True  # until one stretch proves too ill-conditioned for the fast way
         with np.errstate(all="ignore"):
             for start in range(0, len(y), _STRETCH_ROWS):
-                rows = X[start : start + _STRETCH_ROWS], y[start : start + _STRETCH_ROWS], origin
+                some = slice(start, start + _STRETCH_ROWS)
+                rows = X[some], y[some], None if roots is None else roots[some], origin
                 part = _by_cholesky(*rows) if is_tame else None
                 is_tame = part is not None
                 part = _by_householder(*rows) if part is None else part
@@ -54,7 +60,7 @@ class Statistics:
         if add_intercept:
             origin = np.insert(origin, 0, 1.0)
             triangle = np.insert(np.insert(triangle, 1, 0.0, axis=0), 1, 0.0, axis=1)
-        return cls(len(y), origin, triangle)
+        return cls(len(y) if weights is None else counted(weights.sum()), origin, triangle)
 
     def merged(self, other: Self) -> Self:
         """The statistics of both sets of rows."""
@@ -62,7 +68,7 @@ class Statistics:
             return other
         moved = other.triangle.copy()
         moved[0, 1:] += moved[0, 0] * (other.origin - self.origin)
-        return type(self)(self.n + other.n, self.origin, _stacked(self.triangle, moved))
+        return type(self)(counted(self.n + other.n), self.origin, _stacked(self.triangle, moved))
 
     @cached_property
     def rows(self) -> Array:
@@ -80,6 +86,11 @@ class Statistics:
     def sds(self) -> Array:
         """Of each column of [X, y], dividing by n."""
         return column_norms(self.triangle[1:, 1:]) / math.sqrt(self.n)
+
+
+def counted(total: float) -> float:
+    """A sum of weights, as an int where it is whole but for rounding."""
+    return round(total) if abs(total - round(total)) <= 1e-12 * total else float(total)
 
 
 def column_norms(matrix: Array) -> Array:
@@ -104,8 +115,10 @@ def _stacked(triangle: Array, rows: Array) -> Array:
     return lapack.dtpqrt(0, min(8, len(triangle)), triangle, rows)[0]
 
 
-def _blocks(X: Array, y: Array, origin: Array, order: Literal["C", "F"]) -> Iterator[Array]:
-    """[1, [X, y] - origin], a few rows at a time in one buffer."""
+def _blocks(
+    X: Array, y: Array, roots: Array | None, origin: Array, order: Literal["C", "F"]
+) -> Iterator[Array]:
+    """[1, [X, y] - origin] times the `roots`, a few rows at a time in one buffer."""
     width = len(origin) + 1
     height = max(_BLOCK_CELLS // width, 256)
     buffer = np.ones((min(height, len(y)), width), order=order)
@@ -113,23 +126,23 @@ def _blocks(X: Array, y: Array, origin: Array, order: Literal["C", "F"]) -> Iter
         block = buffer[: len(y) - start]
         np.subtract(X[start : start + height], origin[:-1], out=block[:, 1:-1])
         np.subtract(y[start : start + height], origin[-1], out=block[:, -1])
-        yield block
+        yield block if roots is None else block * roots[start : start + height, None]
 
 
-def _by_householder(X: Array, y: Array, origin: Array) -> Array:
+def _by_householder(X: Array, y: Array, roots: Array | None, origin: Array) -> Array:
     triangle = np.zeros((len(origin) + 1,) * 2, order="F")
-    for block in _blocks(X, y, origin, "F"):
+    for block in _blocks(X, y, roots, origin, "F"):
         triangle = _stacked(triangle, block)
     return triangle
 
 
-def _by_cholesky(X: Array, y: Array, origin: Array) -> Array | None:
+def _by_cholesky(X: Array, y: Array, roots: Array | None, origin: Array) -> Array | None:
     """The same triangle several times faster, or None where X'X would cost digits."""
     width = len(origin) + 1
     if len(y) < max(4096, 4 * width):
         return None
     gram = np.zeros((width, width))
-    for block in _blocks(X, y, origin, "F" if X.strides[0] < X.strides[1] else "C"):
+    for block in _blocks(X, y, roots, origin, "F" if X.strides[0] < X.strides[1] else "C"):
         gram += block.T @ block
     # A column that never leaves its origin, as an intercept does not, stays exactly zero.
     still = np.flatnonzero(np.diag(gram) == 0)

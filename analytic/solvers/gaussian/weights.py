@@ -233,7 +233,7 @@ def dependence(names: Sequence[str]) -> str:
     return f"the columns {listing(names)} are collinear"
 
 
-def _improper(names: Sequence[str], n: int, flat_count: int) -> InputError:
+def _improper(names: Sequence[str], n: float, flat_count: int) -> InputError:
     cause = f"{dependence(names)}, and the prior is flat"
     if n < flat_count:
         cause = f"{flat_count} weights have flat priors, and there are only {n} rows"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeszoo.core.errors import InputError, listing
+from bayeszoo.core.errors import InputError, UnsupportedError, listing
 from bayeszoo.core.provenance import Provenance
 from bayeszoo.core.quantities import Array
 from bayeszoo.core.settings import Options
@@ -28,6 +28,13 @@ def design_for(
 
     over_all = partial(reduce_source, source=source, options=options)
     return learn_design(formula, first, over_all, weights, is_plain=False)
+
+
+def check_unweighted(design: Design, purpose: str) -> None:
+    if design.row_weights is not None:
+        raise UnsupportedError(
+            f"{purpose} needs each observation in a row of its own, and these rows have weights."
+        )
 
 
 def checked_arrays(

@@ -13,6 +13,7 @@ from bayeszoo.zoo.regression.linear.priors import share_priors
 from bayeszoo.zoo.regression.options import (
     FORMULA,
     PRIOR,
+    WEIGHTS,
     aligned_predictions,
     as_options,
     formula_of,
@@ -70,13 +71,13 @@ def _sections(model: Linear, options: Options) -> Sequence[Section]:
 
 
 def _pictures(model: Linear) -> Pictures:
-    if model.data.X is None or not model.n:
+    if model.data.X is None or not model.n or model.data.offsets is not None:
         return {}
     return {"fit": lambda: pictures.fit(model.exact(), model.data.design, *model.data.rows())}
 
 
 LINEAR: Command[Linear] = Command(
-    (FORMULA, PRIOR, _NOISE, *_SELECTION),
+    (FORMULA, PRIOR, _NOISE, WEIGHTS, *_SELECTION),
     Example(
         "ammonia lost on 21 days at a nitric acid plant (Brownlee 1965, public domain)",
         {"formula": "stack_loss ~ air_flow + water_temp + acid_conc"},

@@ -1,14 +1,19 @@
 """A linear regression's data: sufficient statistics, and the rows too while they are few."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayeszoo.analytic.solvers.gaussian.statistics import LARGEST_VALUE, Statistics, column_norms
+from bayeszoo.analytic.solvers.gaussian.statistics import (
+    LARGEST_VALUE,
+    Statistics,
+    column_norms,
+    counted,
+)
 from bayeszoo.core.errors import InputError
 from bayeszoo.core.provenance import Provenance
 from bayeszoo.core.quantities import Array
@@ -26,13 +31,18 @@ HELD_CELLS = 2_000_000  # past this many numbers in X, a fit of a table keeps no
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """`X` and `y` are None once the rows are let go. `X` may lack the intercept's ones."""
+    """`X` and `y` are None once the rows are let go. `X` may lack the intercept's ones.
+
+    `y` and the statistics are of the outcome less any `offsets`.
+    """
 
     design: Design
     statistics: Statistics
     X: Array | None = None
     y: Array | None = None
     stands_in_for: "Data | None" = None
+    offsets: Array | None = None
+    weights: Array | None = None
 
     @classmethod
     def of_arrays(cls, design: Design, X: Array, y: Array) -> Self:
@@ -42,14 +52,18 @@ class Data:
 
     @classmethod
     def of_table(cls, design: Design, table: "Table", *, hold: bool = False) -> Self:
-        from bayeszoo.data.formula.matrix import design_blocks, design_matrix, numeric_response
+        from bayeszoo.data.formula import matrix
 
         table = table.complete(design.columns)
-        y = np.array(numeric_response(design, table))
+        offsets, weights = matrix.offsets_of(design, table), matrix.row_weights_of(design, table)
+        y = matrix.numeric_response(design, table) - (0.0 if offsets is None else offsets)
         if hold or len(y) * len(design.names) <= HELD_CELLS:
-            X = design_matrix(design, table)
-            return cls(design, Statistics.of(X, y), X, y)
-        blocks = (Statistics.of(X, y[rows]) for rows, X in design_blocks(design, table))
+            X = matrix.design_matrix(design, table)
+            return cls(design, Statistics.of(X, y, weights), X, y, None, offsets, weights)
+        blocks = (
+            Statistics.of(X, y[rows], None if weights is None else weights[rows])
+            for rows, X in matrix.design_blocks(design, table)
+        )
         return cls(design, reduce(Statistics.merged, blocks))
 
     @classmethod
@@ -75,8 +89,9 @@ class Data:
         X, outcomes = self.rows("Taking simulated data")[0], checked_outcomes(np.asarray(y))
         if outcomes.shape != (len(X),):
             raise InputError(f"y must hold {len(X):,} values, but its shape is {outcomes.shape}.")
-        statistics = Statistics.of(X, outcomes)
-        return type(self)(self.design, statistics, X, outcomes, self.stands_in_for or self)
+        outcomes -= 0.0 if self.offsets is None else self.offsets
+        statistics, real = Statistics.of(X, outcomes, self.weights), self.stands_in_for or self
+        return replace(self, statistics=statistics, X=X, y=outcomes, stands_in_for=real)
 
     @property
     def is_easy(self) -> bool:
@@ -94,10 +109,14 @@ class Data:
 
     def merged(self, other: Self) -> Self:
         statistics = self.statistics.merged(other.statistics)
-        if self.X is None or other.X is None or statistics.n * self.width > HELD_CELLS:
+        if self.X is None or other.X is None:
+            return type(self)(self.design, statistics)
+        if (len(self.X) + len(other.X)) * self.width > HELD_CELLS:
             return type(self)(self.design, statistics)
         X, y = (np.concatenate(pair) for pair in zip(self.rows(), other.rows(), strict=True))
-        return type(self)(self.design, statistics, X, y)
+        pairs = (self.offsets, other.offsets), (self.weights, other.weights)
+        offsets, weights = (None if a is None or b is None else np.append(a, b) for a, b in pairs)
+        return type(self)(self.design, statistics, X, y, None, offsets, weights)
 
     def rows(self, purpose: str = "This") -> tuple[Array, Array]:
         """The whole design matrix, and the outcomes."""
@@ -109,7 +128,7 @@ class Data:
         X = self.X
         if X.shape[1] < self.width:
             X = np.column_stack([np.ones(len(X)), X])
-        if self.X.size > HELD_CELLS and not self.matches(Statistics.of(X, self.y)):
+        if self.X.size > HELD_CELLS and not self.matches(Statistics.of(X, self.y, self.weights)):
             raise InputError("X has been changed since the fit was made from it. Fit it again.")
         return X, self.y
 
@@ -136,11 +155,8 @@ class Data:
 
     @classmethod
     def from_state(cls, state: Saved) -> Self:
-        design, n, rows = (
-            Design.from_state(state["design"]),
-            state.count("n"),
-            state.part("triangle"),
-        )
+        design, rows = Design.from_state(state["design"]), state.part("triangle")
+        n = state.count("n") if design.row_weights is None else counted(state.number("n", 0))
         size, limits = len(design.names) + 2, (-LARGEST_VALUE, LARGEST_VALUE)
         triangle = np.zeros((size, size))
         for i in range(max(size, len(rows))):
@@ -151,7 +167,8 @@ class Data:
 
 
 def read_design(formula: str, source: Any, options: Options) -> Design:
-    return design_for(formula, first_chunk(source, options), source, options).plain()
+    first = first_chunk(source, options)
+    return design_for(formula, first, source, options, options.get("weights"))
 
 
 def checked_outcomes(y: Array) -> Array:

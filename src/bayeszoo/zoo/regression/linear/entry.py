@@ -20,7 +20,12 @@ from bayeszoo.zoo.accumulation import unmergeable
 from bayeszoo.zoo.conflicts import Conflict
 from bayeszoo.zoo.contract import Accumulates, HasMLE, HasTunedTwin, Saves, Simulates
 from bayeszoo.zoo.entry import Entry
-from bayeszoo.zoo.regression.designs import checked_arrays, new_rows, rows_to_predict
+from bayeszoo.zoo.regression.designs import (
+    check_unweighted,
+    checked_arrays,
+    new_rows,
+    rows_to_predict,
+)
 from bayeszoo.zoo.regression.linear import selection
 from bayeszoo.zoo.regression.linear.data import Data, checked_outcomes, read_design
 from bayeszoo.zoo.regression.linear.priors import Noise, Priors, conflicts_of, given_priors
@@ -49,6 +54,8 @@ class Linear(
     noise
         A known sd; or `"jeffreys"`, `"flat"`, `"halfnormal(sd)"`, `"halfcauchy(scale)"`,
         `"halft(df, scale)"` or `"exponential(rate)"` on sigma; or `"invgamma(a, b)"` on sigma².
+    weights
+        The column that says how many rows each row counts as.
     **reading
         The command line's options for tables, such as `drop_missing=True`.
 
@@ -71,14 +78,14 @@ class Linear(
         *,
         prior: WeightPriors = None,
         noise: Noise = None,
+        weights: str | None = None,
         **reading: Any,
     ) -> None:
         if not isinstance(formula, str):
             raise InputError("Give a formula such as 'y ~ x', or use Linear.from_arrays(X, y).")
-        options = checked_table_options(reading, "prior", "noise")
-        super().__init__(
-            *read_rows(read_design(formula, data, options), data, options, prior, noise)
-        )
+        options = checked_table_options(reading, "prior", "noise", "weights")
+        design = read_design(formula, data, {**options, "weights": weights})
+        super().__init__(*read_rows(design, data, options, prior, noise))
 
     @classmethod
     def from_arrays(
@@ -105,7 +112,7 @@ class Linear(
 
     @property
     def n(self) -> int:
-        return self.data.statistics.n
+        return round(self.data.statistics.n)
 
     @property
     def priors(self) -> Mapping[str, str]:
@@ -128,7 +135,10 @@ class Linear(
         from bayeszoo.models.linear import linear_model
 
         X, y = self.data.rows()
-        return linear_model(X, y, self.data.design.names, self.prior.weights, self.prior.noise)
+        data, prior = self.data, self.prior
+        y = y if data.offsets is None else y + data.offsets
+        names = data.design.names
+        return linear_model(X, y, names, prior.weights, prior.noise, data.offsets, data.weights)
 
     def tuned_pymc(self) -> "pm.Model":
         return self.pymc() if self.data.is_easy else self._compressed()
@@ -136,8 +146,8 @@ class Linear(
     def _compressed(self) -> "pm.Model":
         from bayeszoo.models.parts.linear_compressed import compressed_model
 
-        rows, names, prior = self.data.statistics.rows, self.data.design.names, self.prior
-        return compressed_model(rows, self.n, names, prior.weights, prior.noise)
+        statistics, names, prior = self.data.statistics, self.data.design.names, self.prior
+        return compressed_model(statistics.rows, statistics.n, names, prior.weights, prior.noise)
 
     def find_mle(self) -> Estimate:
         return self.regression.mle()
@@ -155,6 +165,7 @@ class Linear(
 
         A fit that holds no rows needs them again, as `data`.
         """
+        check_unweighted(self.data.design, "Leave-one-out")
         reading = self.provenance.for_later_rows({})
         X, y = (self.data if data is None else self.data.with_rows(data, reading)).rows(
             "Leave-one-out"
@@ -187,7 +198,9 @@ class Linear(
                 "Nothing can be drawn from a flat or Jeffreys prior. Give proper priors with "
                 f"{setting('prior')} and {setting('noise')}."
             )
-        return self.regression.simulate(self.data.rows("Simulating data")[0], rng)
+        check_unweighted(self.data.design, "Simulating data")
+        point, seen = self.regression.simulate(self.data.rows("Simulating data")[0], rng)
+        return point, seen if self.data.offsets is None else {"y": seen["y"] + self.data.offsets}
 
     def with_observations(self, observations: Point) -> Self:
         return self.holding(self.data.with_outcomes(observations["y"]))
@@ -213,6 +226,8 @@ def read_rows(
     design: Design, source: Any, options: Options, prior: WeightPriors, noise: Noise
 ) -> tuple[Data, Priors, Provenance]:
     """An entry's fields. Leave-one-out, if the options ask for it, makes it hold the rows."""
+    if design.groupings:
+        design.plain()
     given_priors(prior, noise, design)  # a slip should not wait for a long read
     data, provenance = Data.of_source(design, source, options, hold=bool(options.get("loo")))
     return (
@@ -222,7 +237,8 @@ def read_rows(
     )
 
 
-def _new_matrix(design: Design, provenance: Provenance, data: Any) -> Array:
-    from bayeszoo.data.formula.matrix import design_matrix
+def _new_matrix(design: Design, provenance: Provenance, data: Any) -> tuple[Array, Array | None]:
+    from bayeszoo.data.formula.matrix import design_matrix, offsets_of
 
-    return design_matrix(design, new_rows(design, data, provenance))
+    table = new_rows(design, data, provenance)
+    return design_matrix(design, table), offsets_of(design, table)
