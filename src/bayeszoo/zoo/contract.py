@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from bayeszoo.engines.spec import EngineSpec
     from bayeszoo.io.saved import Saved
     from bayeszoo.zoo.conflicts import Conflict
+    from bayeszoo.zoo.regression.response import Response
 
 CONTINUOUS_ENGINES = (
     "nuts", "nuts-pymc", "nutpie", "metropolis", "slice", "smc", "advi", "fullrank-advi", "laplace",
@@ -158,6 +159,17 @@ class Saves(ABC):
     def saves_rows(self) -> bool:
         """Whether the state holds the rows themselves, and not only statistics of them."""
         return False
+
+
+class Regresses(ABC):
+    """Gives leave-one-out, rivals, predictive checks, residuals and effect plots, without PyMC.
+
+    `Accumulates.like` refits it without a row, where importance weights will not do.
+    """
+
+    @abstractmethod
+    def response(self) -> "Response":
+        """Its design, its family and its rows."""
 
 
 class HasJointDensity(ABC):
