@@ -1,6 +1,5 @@
 import json
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -181,15 +180,6 @@ def test_counts_update_a_fit(cli, cli_json, tmp_path):
     )
     assert cli("exact", "die", "-o", tmp_path / "die.json")[0] == 0
     assert cli_json("update", tmp_path / "die.json", "--counts", "1,0,0,3")["n"] == 560
-
-
-@pytest.mark.parametrize("model", ["linear", "logistic"])
-def test_default_priors_are_printed_as_options_that_give_the_same_answer(cli, cli_json, model):
-    (line,) = (
-        line for line in cli("exact", model)[1].splitlines() if line.startswith("As options:")
-    )
-    pasted = cli_json("exact", model, *shlex.split(line)[2:])
-    assert pasted["quantities"] == cli_json("exact", model)["quantities"]
 
 
 def test_an_approximation_is_marked_in_json(cli_json):

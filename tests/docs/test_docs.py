@@ -4,12 +4,11 @@ import doctest
 import importlib
 import re
 import shlex
-import shutil
 
 import pytest
 
 from bayeszoo.zoo.registry import model_class, model_names
-from support.paths import EXAMPLES, ROOT
+from support.paths import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -21,8 +20,8 @@ def page_id(page):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_examples_run(page, cli, tmp_path, monkeypatch):
-    shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("_*"))
     monkeypatch.chdir(tmp_path)
+    assert cli("examples")[0] == 0  # as the manual tells its reader to
     namespace = {"__name__": "example"}
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M):
         if language == "python":

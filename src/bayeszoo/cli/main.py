@@ -13,7 +13,7 @@ from typing import NoReturn
 import click
 
 from bayeszoo import __version__
-from bayeszoo.cli import fits, scripts, suite, tours, verbs
+from bayeszoo.cli import examples, fits, scripts, suite, tours, verbs
 from bayeszoo.cli.output import BAD_INPUT, FAILURE, INTERRUPTED, complain, reader_may_leave
 from bayeszoo.cli.progress import showing_progress
 from bayeszoo.core.errors import DeclinedError, InputError
@@ -30,7 +30,15 @@ class _InOrder(click.Group):
 
 @click.group(
     cls=_InOrder,
-    commands=[tours.demo, tours.list_all, tours.gallery, *verbs.VERBS, suite.suite, *fits.VERBS],
+    commands=[
+        tours.demo,
+        tours.list_all,
+        examples.examples,
+        tours.gallery,
+        *verbs.VERBS,
+        suite.suite,
+        *fits.VERBS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit status: 0 done, 2 bad input, 4 a failure of ours or a reference that declines. "
     "`check` and `compare --strict` also use 1 (disagrees) and 3 (inconclusive).",
@@ -41,6 +49,7 @@ def bayeszoo() -> None:
 
     \b
     bayeszoo demo
+    bayeszoo examples
     bayeszoo exact coin --heads 8 --tails 2 --prior "beta(2,2)"
     bayeszoo compare linear data.csv --formula "y ~ x"
     """

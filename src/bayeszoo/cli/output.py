@@ -11,12 +11,14 @@ import click
 
 from bayeszoo.core.errors import InputError
 from bayeszoo.core.seeds import resolve_seed
-from bayeszoo.report.blocks import Note
+from bayeszoo.report.blocks import Note, Priors
 from bayeszoo.report.result import Result
-from bayeszoo.report.terminal import harmless, render
+from bayeszoo.report.terminal import fitted, harmless, render
+from bayeszoo.zoo.command import Option
 
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 4, 130
 VERDICT_STATUS = {"agrees": 0, "disagrees": 1, "inconclusive": 3}
+SHOW_PRIORS = Option("--show-priors", "Print every prior exactly, to paste back.", kind=bool)
 
 
 def show(result: Result, as_json: bool) -> None:
@@ -24,11 +26,17 @@ def show(result: Result, as_json: bool) -> None:
         show_json(result.to_dict())
         return
     blocks = result.blocks()
+    context = click.get_current_context(silent=True)
+    if context is not None and context.params.get(SHOW_PRIORS.key):
+        blocks = [
+            each
+            for block in blocks
+            for each in (block.in_full() if isinstance(block, Priors) else [block])
+        ]
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     _emit(render((block for block in blocks if not isinstance(block, Note)), colour=colour))
-    for block in blocks:
-        if isinstance(block, Note):
-            click.echo(render([block]), err=True)
+    if notes := [block for block in blocks if isinstance(block, Note)]:
+        click.echo("\n" * sys.stderr.isatty() + render(notes), err=True)
 
 
 def show_json(facts: Any) -> None:
@@ -53,11 +61,12 @@ def reader_may_leave() -> Iterator[None]:
 
 
 def tell(text: str) -> None:
-    click.echo(harmless(text), err=True)
+    click.echo("\n".join(fitted(text)) if sys.stderr.isatty() else harmless(text), err=True)
 
 
 def complain(message: str, status: int) -> int:
-    tell(f"Error: {' '.join(message.splitlines())}")
+    # On one line, as it may hold an option to paste.
+    click.echo(harmless(f"Error: {' '.join(message.splitlines())}"), err=True)
     return status
 
 

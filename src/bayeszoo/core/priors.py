@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from bayeszoo.core.errors import InputError, unknown
 
@@ -27,6 +28,12 @@ SCALE_FAMILIES: Families = {
 _SYNONYMS = {"halfstudentt": "halft", "inversegamma": "invgamma"}
 _CALL = re.compile(r"\s*([A-Za-z][\w-]*(?: [\w-]+)*)\s*(?:\((.*)\))?\s*", re.DOTALL)
 _FIXED_VALUE = re.compile(r"[-+.,e\d]+|infinite")
+_DECIMAL_AND_NEXT = re.compile(
+    r"(?<![^\s(,=:])(-?\d+\.\d+(?:e[-+]?\d+)?)(?![^\s),;])"  # not a part of some name
+    r"(?=(?:, (\d+(?:\.\d+)?(?:e[-+]?\d+)?)\))?)"
+)
+_MOST_DIGITS_TYPED = 6
+ROUNDED = "≈"
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,11 @@ def parse_prior(text: "str | Prior", families: Families) -> Prior:
         family: f"{family}({', '.join(names)})" if names else family
         for family, names in families.items()
     }
+    if ROUNDED in str(text):
+        raise InputError(
+            f"The prior {text!r} was rounded for show. Leave out the {ROUNDED} to use these "
+            "numbers, or take the exact ones from the fit's priors."
+        )
     call = _CALL.fullmatch(str(text))
     if call is None:
         raise InputError(f"Cannot read the prior {text!r}. Write {' or '.join(forms.values())}.")
@@ -92,9 +104,42 @@ def parse_scale(name: str, given: object, largest: float, without: Collection[st
     return prior
 
 
-def stated(name: str, text: str) -> str:
-    """`theta ~ beta(2, 2)` for a distribution, but `hidden = 8` for a fixed number."""
-    return f"{name} {'=' if _FIXED_VALUE.fullmatch(text) else '~'} {text}"
+def stated(name: str, text: str, digits: int | None = None) -> str:
+    """`theta ~ beta(2, 2)` for a distribution, but `hidden = 8` for a fixed number.
+
+    With `digits`, long numbers are rounded to so many, and marked so that they do not parse.
+    """
+    short = text if digits is None else _DECIMAL_AND_NEXT.sub(partial(_shortened, digits), text)
+    sign = "=" if _FIXED_VALUE.fullmatch(text) else "~"
+    if short.startswith(ROUNDED) and "," not in short:
+        sign, short = ROUNDED, short.removeprefix(ROUNDED)
+    return f"{name} {sign} {short}"
+
+
+def in_brief(priors: Mapping[str, str], most: int) -> list[str]:
+    """The priors, rounded. Of too many, the first few of each variable, and a count of the rest."""
+    by_variable: dict[str, list[str]] = {}
+    for name in priors:
+        by_variable.setdefault(name.partition("[")[0], []).append(name)
+    kept = list(priors)
+    if len(kept) > most:
+        each = max(1, most // 2 // len(by_variable))
+        kept = [name for names in by_variable.values() for name in names[:each]][: most - 1]
+    rest = [f"and {len(priors) - len(kept):,} more"] * (len(kept) < len(priors))
+    return [stated(name, priors[name], 3) for name in kept] + rest
+
+
+def _shortened(digits: int, match: re.Match[str]) -> str:
+    """A number that a person might have typed stays. A mean keeps the digits that its sd needs."""
+    text, value = match[1], float(match[1])
+    if len(re.sub(r"e.*|\D", "", text).strip("0")) <= _MOST_DIGITS_TYPED:
+        return text
+    size = math.floor(math.log10(abs(value)))
+    if match[2] and 0 < float(match[2]) < abs(value):
+        digits += size - math.floor(math.log10(float(match[2]))) - 1
+        digits = max(digits, 3)
+    short = f"{value:.{max(digits, size + 1) if size < 6 else digits}g}"
+    return text if float(short) == value else ROUNDED + short
 
 
 def _parameter(text: str, name: str, word: str) -> float:

@@ -1,7 +1,7 @@
 """What a result says, apart from how a terminal or a page shows it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bayeszoo.zoo.sections import Cell, Section
@@ -33,13 +33,35 @@ class Paragraph:
     text: str
 
 
-type Block = Heading | Line | Note | Paragraph | Section
+@dataclass(frozen=True)
+class Items:
+    """Short texts under one label, none of which is broken if that can be helped."""
+
+    label: str
+    texts: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Priors(Items):
+    """In brief. The command line shows `in_full` in their place on request."""
+
+    in_full: Callable[[], list["Block"]] = list
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """Text to paste, which is never wrapped."""
+
+    text: str
+
+
+type Block = Heading | Items | Line | Note | Paragraph | Section | Verbatim
 
 _LOCATIONS = ("mean", "exact mean", "MAP", "MLE", "lower", "upper")
 
 
-def cell_text(column: str, row: Mapping[str, Cell]) -> str:
-    """A cell to six digits, or to more where its row's sd is too small to show in six."""
+def cell_text(column: str, row: Mapping[str, Cell], digits: int = 6) -> str:
+    """A cell to so many digits, or to more where its row's sd is too small to show in those."""
     value, sd = row.get(column), row.get("sd")
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "-"
@@ -47,10 +69,11 @@ def cell_text(column: str, row: Mapping[str, Cell]) -> str:
         return "yes" if value else "no"
     if not isinstance(value, float):
         return str(value)
-    digits = 6
+    if math.isfinite(value) and 10**digits <= abs(value) + 1 < 1e6:
+        digits = len(f"{abs(value):.0f}")  # which is shorter than an exponent
     is_location = column in _LOCATIONS or column.endswith("%")
     if is_location and isinstance(sd, float) and 0 < sd < abs(value) < math.inf:
-        digits = min(15, max(6, math.ceil(math.log10(abs(value)) - math.log10(sd)) + 2))
+        digits = min(15, max(digits, math.ceil(math.log10(abs(value)) - math.log10(sd)) + 2))
     return f"{value + 0.0:.{digits}g}"
 
 

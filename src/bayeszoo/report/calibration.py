@@ -10,7 +10,7 @@ from bayeszoo.core.errors import DeclinedError
 from bayeszoo.judge.ranks import uniform_ranks
 from bayeszoo.judge.verdicts import Judgement
 from bayeszoo.report.blocks import Block, Line
-from bayeszoo.report.exact import model_blocks, model_facts
+from bayeszoo.report.exact import heading, model_facts, prior_blocks
 from bayeszoo.report.result import Result
 from bayeszoo.workflow.calibration import Trial
 from bayeszoo.zoo.contract import Model
@@ -95,7 +95,12 @@ class Calibration(Result):
         ]
         title = f"{self.engine} on {len(self._trials):,} data sets drawn from the prior"
         verdict = Line(self.detail, "Verdict:", self.verdict)
-        return [*model_blocks(self.model), Section("ranks", title, rows), verdict]
+        return [
+            heading(self.model),
+            Section("ranks", title, rows),
+            *prior_blocks(self.model),
+            verdict,
+        ]
 
 
 def _histogram(ranks: np.ndarray) -> list[int]:

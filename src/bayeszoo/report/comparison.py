@@ -10,11 +10,12 @@ from bayeszoo.io.draws import gather
 from bayeszoo.judge.assessment import Assessment
 from bayeszoo.judge.verdicts import Answer, Finding, Judgement, Verdict, worst
 from bayeszoo.report.blocks import Block, Heading, Line, Note, Paragraph
-from bayeszoo.report.exact import ExactResult, model_blocks, model_facts
+from bayeszoo.report.exact import ExactResult, heading, model_facts, prior_blocks
 from bayeszoo.report.result import Result
 from bayeszoo.report.runs import UNCONVERGED, Run, overview_row
 from bayeszoo.zoo.contract import Model
 from bayeszoo.zoo.sections import Section
+from bayeszoo.zoo.wording import joined
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -113,14 +114,35 @@ class Comparison(Result):
         judged = {"seed": self.seed, "verdict": self.verdict, "checks": checks, "engines": engines}
         return exact.facts() | judged
 
+    def headline(self) -> str:
+        """The verdict as a sentence."""
+        verdict, exact = self.verdict, self.exact
+        kind = "exact" if exact.posterior.error is None else "reference"
+        answer = f"the {kind} posterior of the {exact.model.name} model"
+        names = [run.name for run in self.runs if run.verdict == verdict]
+        twin_fails = any(each.verdict == "disagrees" for each in self.answers.values())
+        who = "the PyMC model"
+        if names and not twin_fails:
+            who = "these draws" if names == ["draws"] else f"the draws of {joined(names, 20)}"
+        if self.runs and not twin_fails and not any(run.assessment for run in self.runs):
+            return f"No engine gave any draws to hold against {answer}."
+        if verdict == "inconclusive":
+            return f"This run cannot say whether {who} would match {answer}."
+        verb = verdict if who == "the PyMC model" else verdict.removesuffix("s")
+        return f"{who[0].upper()}{who[1:]} {verb} with {answer}."
+
     def blocks(self) -> list[Block]:
-        exact, blocks = self.exact, self.exact.blocks()
+        exact = self.exact
+        tables = exact.tables()
         if len(self.runs) > 1:
-            blocks.append(self.overview())
+            tables.append(self.overview())
         elif self.runs and self.runs[0].assessment is not None:
-            blocks.append(self.runs[0].table(exact.quantities, exact.posterior))
+            tables.append(self.runs[0].table(exact.quantities, exact.posterior))
         return [
-            *blocks,
+            heading(exact.model),
+            Paragraph(self.headline()),
+            *tables,
+            *exact.small_print(),
             Heading("The judge"),
             *self.judge_lines(),
             Line("", "Verdict:", self.verdict),
@@ -233,9 +255,10 @@ class SampleResult(Result):
 
     def blocks(self) -> list[Block]:
         return [
-            *model_blocks(self.model),
+            heading(self.model),
             *map(Paragraph, self.caveats),
             self.run.table(self.shown),
             *self.sections,
+            *prior_blocks(self.model),
             *map(Note, self.notes),
         ]

@@ -8,7 +8,8 @@ from bayeszoo.report.blocks import Block, Heading, Line, Note, Paragraph
 from bayeszoo.report.exact import (
     closed_form_lines,
     evidence_line,
-    model_blocks,
+    heading,
+    prior_blocks,
     summary_row,
     summary_section,
 )
@@ -23,12 +24,11 @@ _MOST_QUANTITIES = 30
 
 def model_html(model: Model[Any]) -> str:
     """Nothing here solves the model, which may be slow or impossible."""
-    heading, *priors = model_blocks(model)
-    blocks = [
-        heading,
+    blocks: list[Block] = [
+        heading(model),
         Paragraph(f"{model.title}."),
         *particulars(model),
-        *priors,
+        *prior_blocks(model),
         *map(Note, model.notes),
     ]
     if own := command_for(model).pictures(model):

@@ -3,22 +3,24 @@
 import math
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import batched
 from typing import Any
 
 from bayeszoo.core.checks import proportion
 from bayeszoo.core.errors import UnsupportedError
 from bayeszoo.core.marginals import Continuous
 from bayeszoo.core.posterior import Estimate, Posterior
-from bayeszoo.core.priors import stated
+from bayeszoo.core.priors import in_brief, stated
 from bayeszoo.core.quantities import Quantity, select
-from bayeszoo.report.blocks import Block, Heading, Line, Note, cell_text
+from bayeszoo.core.settings import as_flag, spelling
+from bayeszoo.report.blocks import Block, Heading, Items, Line, Note, Priors, Verbatim, cell_text
 from bayeszoo.report.result import Result
 from bayeszoo.zoo.command import command_for
 from bayeszoo.zoo.contract import HasMLE, Model
 from bayeszoo.zoo.sections import Cell, Section
 
-_MOST_PRIORS_SHOWN = 30
+_MOST_LISTED = 12
 
 
 class ExactResult(Result):
@@ -82,12 +84,18 @@ class ExactResult(Result):
         return summary_section(self.posterior, self.rows, self.level)
 
     def blocks(self) -> list[Block]:
+        return [heading(self.model), *self.tables(), *self.small_print()]
+
+    def tables(self) -> list[Section]:
+        """What was asked comes before the posterior."""
+        asked = [section for section in self.sections if section.finding]
+        return [*asked, self.summary(), *(each for each in self.sections if not each.finding)]
+
+    def small_print(self) -> list[Block]:
         return [
-            *model_blocks(self.model),
             *closed_form_lines(self.posterior),
             evidence_line(self.posterior),
-            self.summary(),
-            *self.sections,
+            *prior_blocks(self.model),
             *map(Note, self.notes),
         ]
 
@@ -112,9 +120,11 @@ def summary_section(
     return Section("quantities", title, [{c: row[c] for c in row if c in filled} for row in shown])
 
 
-def closed_form_lines(posterior: Posterior) -> list[Line]:
-    forms = list(posterior.closed_form.items())[:_MOST_PRIORS_SHOWN]
-    return [Line(f"{name} ~ {form}", "Posterior:") for name, form in forms]
+def closed_form_lines(posterior: Posterior) -> list[Block]:
+    forms = [stated(name, form, 6) for name, form in posterior.closed_form.items()]
+    if len(forms) > _MOST_LISTED:
+        forms[_MOST_LISTED - 1 :] = [f"and {len(forms) - _MOST_LISTED + 1:,} more"]
+    return [Items("Posterior:", forms)] if forms else []
 
 
 def evidence_line(posterior: Posterior) -> Line:
@@ -152,13 +162,30 @@ def model_facts(model: Model[Any]) -> dict[str, Any]:
     return {"model": model.name, "n": model.n, "prior": dict(model.priors)}
 
 
-def model_blocks(model: Model[Any]) -> list[Block]:
-    priors = [Line(stated(name, prior), "Prior:") for name, prior in model.priors.items()]
-    if len(priors) > _MOST_PRIORS_SHOWN:
-        priors = [Line(f"{len(priors)} of them; --json lists each.", "Priors:")]
-    elif words := command_for(model).prior_options(model):
-        priors.append(Line(shlex.join(words), "As options:"))
-    return [Heading(f"{model.name}, n = {model.n:,}"), *priors]
+def heading(model: Model[Any]) -> Heading:
+    return Heading(f"{model.name}, n = {model.n:,}")
+
+
+def prior_blocks(model: Model[Any]) -> list[Block]:
+    """Once and short, saying where the rest is if anything is rounded or left out."""
+    priors = model.priors
+    brief = in_brief(priors, _MOST_LISTED)
+    label = "Prior:" if len(priors) == 1 else "Priors:"
+    if brief != [stated(name, prior) for name, prior in priors.items()]:
+        where = "--show-priors prints" if spelling() is as_flag else "the model's .priors has"
+        label = f"{label[:-1]}, shortened ({where} the exact form):"
+    return [Priors(label, brief, partial(priors_in_full, model))] if priors else []
+
+
+def priors_in_full(model: Model[Any]) -> list[Block]:
+    """As the options that give them, where the model has such. Each option has its own line."""
+    lines = [stated(name, prior) for name, prior in model.priors.items()]
+    label = "Priors, exactly:"
+    if words := command_for(model).prior_options(model):
+        label = "Priors, exactly, as options:"
+        lines = [f"{shlex.join(pair)} \\" for pair in batched(words, 2)]
+        lines[-1] = lines[-1].removesuffix(" \\")
+    return [Line(label), *(Verbatim(f"  {line}") for line in lines)]
 
 
 def _is_there(cell: Cell) -> bool:

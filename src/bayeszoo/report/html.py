@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable
 
-from bayeszoo.report.blocks import Block, Heading, Line, Note, Paragraph, cell_text
+from bayeszoo.report.blocks import Block, Heading, Items, Line, Note, Paragraph, Verbatim, cell_text
 from bayeszoo.report.terminal import NUMBER, harmless
 from bayeszoo.zoo.sections import Section
 
@@ -33,6 +33,12 @@ def as_html(blocks: Iterable[Block], most_rows: int) -> str:
                 parts.append(f"<p><small>Note: {escaped(block.text)}</small></p>")
             case Paragraph():
                 parts.append(f"<p>{escaped(block.text)}</p>")
+            case Items():
+                gap = "<br>&emsp;" if len(block.texts) > 1 else " "
+                texts = "".join(gap + escaped(text) for text in block.texts)
+                parts.append(f"<p><b>{escaped(block.label)}</b>{texts}</p>")
+            case Verbatim():
+                parts.append(f"<pre>{escaped(block.text)}</pre>")
             case Line() if block.label.startswith(" "):  # it goes on from the line before
                 text = escaped(f"{block.label.strip()} {block.text}")
                 parts.append(f'<p style="margin-left:1.5em">{text}</p>')

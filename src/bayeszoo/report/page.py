@@ -20,6 +20,7 @@ from bayeszoo.report.html import as_html, escaped
 from bayeszoo.report.kinds import OF_BOTH, OF_EXACT
 from bayeszoo.report.subject import Subject
 from bayeszoo.zoo.sections import Cell, Section
+from bayeszoo.zoo.wording import joined
 
 if TYPE_CHECKING:
     from bayeszoo.report.comparison import Comparison
@@ -62,7 +63,7 @@ def write_page(path: str | os.PathLike[str], page: Callable[[], str]) -> None:
 
 def _page(comparison: "Comparison", command: str | None) -> str:
     exact, verdict = comparison.exact, comparison.verdict
-    model, headline = exact.model, _headline(comparison)
+    model, headline = exact.model, comparison.headline()
     subject = plots.judged(model, comparison.runs, exact.quantities)
     judged = [block for block in comparison.judge_lines() if not isinstance(block, Note)]
     parts = {
@@ -104,23 +105,6 @@ def document(
     )
 
 
-def _headline(comparison: "Comparison") -> str:
-    verdict, exact = comparison.verdict, comparison.exact
-    kind = "exact" if exact.posterior.error is None else "reference"
-    answer = f"the {kind} posterior of the {exact.model.name} model"
-    names = [run.name for run in comparison.runs if run.verdict == verdict]
-    twin_fails = any(each.verdict == "disagrees" for each in comparison.answers.values())
-    who = "the PyMC model"
-    if names and not twin_fails:
-        who = "these draws" if names == ["draws"] else f"the draws of {_joined(names)}"
-    if comparison.runs and not twin_fails and not any(run.assessment for run in comparison.runs):
-        return f"No engine gave any draws to hold against {answer}."
-    if verdict == "inconclusive":
-        return f"This run cannot say whether {who} would match {answer}."
-    verb = verdict if who == "the PyMC model" else verdict.removesuffix("s")
-    return f"{who[0].upper()}{who[1:]} {verb} with {answer}."
-
-
 def _meaning(comparison: "Comparison") -> str:
     verdict, runs = comparison.verdict, comparison.runs
     deciding = [run for run in runs if run.verdict == verdict and run.assessment]
@@ -131,11 +115,7 @@ def _meaning(comparison: "Comparison") -> str:
         for run in runs
         if run not in deciding
     ]
-    return f"{meaning} As for the rest, {_joined(others)}." if others else meaning
-
-
-def _joined(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    return f"{meaning} As for the rest, {joined(others, 20)}." if others else meaning
 
 
 def _model(comparison: "Comparison") -> Iterator[Block]:

@@ -1,16 +1,18 @@
-"""The results of `demo` and `list`."""
+"""The results of `demo`, `list` and `examples`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from bayeszoo.engines.catalogue import ENGINES, NUTS
 from bayeszoo.judge.verdicts import worst
-from bayeszoo.report.blocks import Block, Line
+from bayeszoo.report.blocks import Block, Line, Note, Paragraph
 from bayeszoo.report.result import Result
 from bayeszoo.zoo.command import command_for
 from bayeszoo.zoo.contract import CONTINUOUS_ENGINES, own_engines
-from bayeszoo.zoo.registry import model_class, model_names
+from bayeszoo.zoo.examples import CREDITS
+from bayeszoo.zoo.registry import OWN_MODEL, command_of, model_class, model_names
 from bayeszoo.zoo.sections import Cell, Section
+from bayeszoo.zoo.wording import counted, joined
 
 if TYPE_CHECKING:
     from bayeszoo.report.comparison import Comparison
@@ -95,6 +97,44 @@ class Catalogue(Result):
             Section("models", "Models", models, default),
             Section("engines", "Engines", engines),
         ]
+
+
+class CopiedExamples(Result):
+    """`outcomes` says of each file "copied", "already there" or "kept yours"."""
+
+    def __init__(self, folder: str, outcomes: Mapping[str, str]) -> None:
+        self.folder, self.outcomes = folder, outcomes
+        examples = [command_of(name).example for name in reversed([*model_names(), OWN_MODEL])]
+        self.credits = {each.file: each.description for each in examples if each.file} | CREDITS
+
+    def facts(self) -> dict[str, Any]:
+        files = {
+            name: {"outcome": outcome, "description": self.credits.get(name)}
+            for name, outcome in self.outcomes.items()
+        }
+        return {"folder": self.folder, "files": files}
+
+    def blocks(self) -> list[Block]:
+        outcomes = list(self.outcomes.values())
+        where = "this folder" if self.folder == "." else self.folder
+        done = f"Copied {counted(outcomes.count('copied'), 'file')} into {where}."
+        if there := outcomes.count("already there"):
+            done += f" {there} {'was' if there == 1 else 'were'} there already."
+        yours = [name for name, outcome in self.outcomes.items() if outcome == "kept yours"]
+        rows = [
+            {"file": name, "what it is": self.credits.get(name)}
+            for name in self.outcomes
+            if name not in yours
+        ]
+        blocks: list[Block] = [Paragraph(done), Section("files", "The examples", rows)]
+        if yours:
+            blocks.append(
+                Note(
+                    f"Kept your own {joined(yours, len(yours))}, which the manual's commands "
+                    "would read in place of ours. Name another folder to get ours."
+                )
+            )
+        return blocks
 
 
 def _engines(names: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from bayeszoo.core.quantities import Quantity, select
 from bayeszoo.judge.verdicts import Verdict
 from bayeszoo.report.blocks import Block, Heading, Line, Note
 from bayeszoo.report.comparison import Check
-from bayeszoo.report.exact import model_blocks, model_facts
+from bayeszoo.report.exact import heading, model_facts
 from bayeszoo.report.runs import UNCONVERGED, Run
 from bayeszoo.zoo.contract import Model
 
@@ -114,7 +114,7 @@ class Unjudged(Check):
 
     def blocks(self) -> list[Block]:
         verdict = Line(self.detail, "Verdict:", self.verdict)
-        return [*model_blocks(self.model), *self._diagnostics(), Heading("The judge"), verdict]
+        return [heading(self.model), *self._diagnostics(), Heading("The judge"), verdict]
 
     def _diagnostics(self) -> list[Block]:
         blocks: list[Block] = []
