@@ -34,3 +34,22 @@ class Section:
     def of(cls, key: str, title: str, frame: "pd.DataFrame", note: str | None = None) -> Self:
         """A data frame as a section, its index first."""
         return cls(key, title, frame.reset_index().to_dict("records"), note)
+
+
+@dataclass(frozen=True)
+class Account:
+    """What a posterior says, in whole sentences and the data's own words.
+
+    Parameters
+    ----------
+    findings
+        The weightiest first. Its first sentence must be true alone, as it may be a headline.
+    reading
+        How to read them, such as what is held fixed.
+    cautions
+        Reasons to doubt them.
+    """
+
+    findings: Sequence[str]
+    reading: str = ""
+    cautions: Sequence[str] = ()
