@@ -18,18 +18,27 @@ _LEAST_SHARE = 1e-5  # taking a row out by subtraction must leave this much, or 
 _LEVEL = 1e-7  # nats of evidence that count as no difference
 
 
-def leave_one_out(posterior: LinearPosterior, X: Array, y: Array) -> Array:
-    """log p(y_i | every other row), for each row of the data that made this posterior."""
+def leave_one_out(
+    posterior: LinearPosterior, X: Array, y: Array, weights: Array | None = None
+) -> Array:
+    """log p(y_i | every other row), for each row of the data that made this posterior.
+
+    A row that counts `weights` times, at least once, loses one of those.
+    """
+    counts = np.ones(len(y)) if weights is None else weights
     starts = range(0, len(y), 2048)
     with np.errstate(all="ignore"):
         parts = [_by_leverage(posterior, X[i : i + 2048], y[i : i + 2048]) for i in starts]
     densities = np.concatenate(parts)
     # A row that holds up the fit alone is taken out by fitting again: a ratio of evidences.
     hard = ~np.isfinite(densities)
-    others = Statistics.of(X[~hard], y[~hard]) if hard.any() else posterior.regression.data
+    if not hard.any():
+        return densities
+    others = Statistics.of(X[~hard], y[~hard], counts[~hard])
     for i in np.flatnonzero(hard):
-        rest = hard & (np.arange(len(y)) != i)
-        data = others.merged(Statistics.of(X[rest], y[rest]))
+        left = counts - (np.arange(len(y)) == i)
+        rest = hard & (left > 0)
+        data = others.merged(Statistics.of(X[rest], y[rest], left[rest]))
         try:
             without = replace(posterior.regression, data=data).solve()
         except InputError as error:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from bayeszoo.data.table import Table
     from bayeszoo.zoo.contract import Model
     from bayeszoo.zoo.pictures import Pictures
+    from bayeszoo.zoo.sections import Account
 
 EXACT, PREDICT, SAMPLING = ("exact",), ("predict",), ("sample", "compare")
 
@@ -95,6 +96,8 @@ class Command[M]:
     pictures, pictures_of
         Its own, the default first, listing only those that the data allow; and those of an
         engine's draws, each array shaped (draw, ...).
+    account
+        What its posterior says, in the data's own words, for a report. It is given the level too.
     """
 
     options: tuple[Option, ...]
@@ -109,6 +112,7 @@ class Command[M]:
     prior_options: Callable[[M], Sequence[str]] = lambda model: ()
     pictures: Callable[[M], "Pictures"] = lambda model: {}
     pictures_of: Callable[[M, Point], "Pictures"] | None = None
+    account: Callable[[M, Any, float], "Account"] | None = None
 
     def model(self, file: str | None, options: Options) -> M:
         """The model that a command line describes."""

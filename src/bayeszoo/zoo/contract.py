@@ -172,6 +172,12 @@ class Regresses(ABC):
         """Its design, its family and its rows."""
 
 
+class LeavesOneOut(ABC):
+    @abstractmethod
+    def left_out(self) -> tuple[Array, Array]:
+        """Each row's outcome, and its exact log density given the other rows."""
+
+
 class HasJointDensity(ABC):
     @abstractmethod
     def joint_density(self) -> Callable[[Point], Array]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from bayeszoo.core.checks import whole_number
 from bayeszoo.core.posterior import Posterior
-from bayeszoo.core.priors import stated
+from bayeszoo.core.priors import in_brief
 from bayeszoo.core.provenance import Provenance
 from bayeszoo.core.quantities import labelled
 from bayeszoo.core.seeds import generator
@@ -141,7 +141,7 @@ class Entry[D, Q, P: Posterior](Model[P]):
         self.__setattr__(name, None)
 
     def __repr__(self) -> str:
-        priors = "".join(f", {stated(name, prior)}" for name, prior in self.priors.items())
+        priors = "".join(f", {text}" for text in in_brief(self.priors, 4))
         return f"<{type(self).__name__}: n = {self.n}{priors}>"
 
     def _repr_html_(self) -> str:
