@@ -48,12 +48,12 @@ def observe(y: Array, mean: Any, sigma: Any, offsets: Array | None, weights: Arr
         pm.Potential("y", counts * pm.logp(pm.Normal.dist(mean, sigma), seen), dims="row")
 
 
-def weights_prior(priors: Sequence[Prior], sigma: Any) -> pt.TensorVariable:
+def weights_prior(priors: Sequence[Prior], sigma: Any, transform: Any = None) -> pt.TensorVariable:
     family = np.array([prior.family for prior in priors])
     mean, sd = mean_and_sd(priors, sigma)
     if "flat" not in family:
-        return pm.Normal("w", mu=mean, sigma=sd, dims="term")
-    w = pm.Flat("w", dims="term")
+        return pm.Normal("w", mu=mean, sigma=sd, dims="term", default_transform=transform)
+    w = pm.Flat("w", dims="term", default_transform=transform)
     if (proper := np.flatnonzero(family != "flat")).size:
         pm.Potential("w_prior", pm.logp(pm.Normal.dist(mean[proper], sd[proper]), w[proper]))
     return w

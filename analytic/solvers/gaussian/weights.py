@@ -233,6 +233,15 @@ def dependence(names: Sequence[str]) -> str:
     return f"the columns {listing(names)} are collinear"
 
 
+def check_flat_weights(
+    rows: Array, n: float, names: Sequence[str], priors: Sequence[Prior]
+) -> None:
+    """Refuse flat priors on weights that these rows of [X, y] cannot tell apart."""
+    flat = [j for j, prior in enumerate(priors) if prior.family == "flat"]
+    if flat and len(dependent := LeastSquares(rows[:, [*flat, -1]]).dependent):
+        raise _improper([names[flat[j]] for j in dependent], n, len(flat))
+
+
 def _improper(names: Sequence[str], n: float, flat_count: int) -> InputError:
     cause = f"{dependence(names)}, and the prior is flat"
     if n < flat_count:

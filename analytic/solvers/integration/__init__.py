@@ -25,6 +25,7 @@ from bayeszoo.analytic.solvers.integration.problem import (
 from bayeszoo.analytic.solvers.integration.proposal import Shape, fitted, of_shape
 from bayeszoo.analytic.solvers.integration.quadrature import MOST_AXES, by_quadrature
 from bayeszoo.analytic.solvers.integration.search import Summit, find_peaks, summit, survey
+from bayeszoo.core.quantities import Array
 
 __all__ = [
     "Axis", "Budget", "CannotIntegrateError", "Integral", "LogDensity", "Moments",
@@ -42,6 +43,7 @@ def integrate(
     starts: ArrayLike = (),
     peaks: Sequence[Peak] = (),
     shape: Shape | None = None,
+    shear: Array | None = None,
     tolerance: float = 1e-6,
     acceptable: float = 0.02,
     rounding: Rounding = 0.0,
@@ -59,6 +61,9 @@ def integrate(
     shape
         The moments of a density that is log-concave, or has one peak and tails as light. Then
         importance sampling takes its proposal from them, and its weights are known to be bounded.
+    shear
+        A lower triangle along whose columns a lattice is to run, for a density that shares work
+        along one of them. By default it follows the peak.
     tolerance, acceptable
         The error to aim at, and the largest to settle for, in sd and in nats. Sampling aims no
         lower than 1e-3, and stands in for a lattice only if 5e-3 is acceptable.
@@ -78,12 +83,12 @@ def integrate(
         raise problem.declined("cannot be integrated accurately, because of rounding")
     if len(axes) <= MOST_AXES:
         if len(axes) == 1 or acceptable < _BY_SAMPLING:
-            return by_quadrature(problem, seen, tolerance, acceptable, 1.0)
+            return by_quadrature(problem, seen, tolerance, acceptable, 1.0, shear)
         # A lattice needs fewer points than sampling does, so a small budget is all its own.
         share = problem.budget.ease if problem.capacity > 5e4 or shape else 1.0
         worst = min(acceptable, max(tolerance, _BY_LATTICE)) if share < 1 else acceptable
         try:
-            return by_quadrature(problem, seen, tolerance, worst, share)
+            return by_quadrature(problem, seen, tolerance, worst, share, shear)
         except OverBudgetError:
             if share == 1:
                 raise

@@ -191,12 +191,14 @@ class Sampled(Integral):
         found.lost, found.error = found.lost + self.lost, max(found.error, self.lost)
         return found
 
-    def marginal_of(self, values: Array) -> Marginal:
-        moments = self.moments(values)
+    def marginal_of(self, values: Array, transform: Transform = REAL) -> Marginal:
+        moments = self.moments(transform.value(values))
         values, shares = (
             np.nan_to_num(each).reshape(SCRAMBLINGS, -1) for each in (values, self.weights)
         )
-        found = moments.sd != 0 and sampled_marginal(values, shares, self.effective, REAL, moments)
+        found = moments.sd != 0 and sampled_marginal(
+            values, shares, self.effective, transform, moments
+        )
         return found or only_moments(moments)
 
     @cached_property

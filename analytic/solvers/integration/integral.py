@@ -93,8 +93,11 @@ class Integral(ABC):
         """Independent draws of the coordinates, shaped (size, axis)."""
 
     @abstractmethod
-    def marginal_of(self, values: Array) -> Marginal:
-        """The distribution of a smooth function of the nodes. If it has atoms, only its moments."""
+    def marginal_of(self, values: Array, transform: Transform = REAL) -> Marginal:
+        """The distribution of a smooth function of the nodes, or of a transform of it.
+
+        If it has atoms, only its moments.
+        """
 
     @abstractmethod
     def _along(self, direction: Array, transform: Transform, moments: Moments) -> Tabulated: ...

@@ -27,10 +27,12 @@ def by_quadrature(
     tolerance: float,
     acceptable: float,
     share: float,
+    shear: Array | None = None,
 ) -> Trapezoid:
     """Aim at `tolerance` and settle for `acceptable`, within this share of the budget."""
-    size = len(problem.axes)
-    lattice, aim = _first(problem, survey, max(tolerance, 10 * survey.rounding), acceptable, share)
+    size, aim = len(problem.axes), max(tolerance, 10 * survey.rounding)
+    shear = _shear(survey) if shear is None else shear
+    lattice, aim = _first(problem, survey, shear, aim, acceptable, share)
     seeds = np.empty((0, size))
     deeper, best, last = 0, None, np.full(size, np.inf)
     for _ in range(_MOST_LATTICES):
@@ -116,10 +118,10 @@ def _even(aim: float) -> float:
 
 
 def _first(
-    problem: Problem, survey: Survey, aim: float, acceptable: float, share: float
+    problem: Problem, survey: Survey, shear: Array, aim: float, acceptable: float, share: float
 ) -> tuple[Lattice, float]:
     """A lattice that suits each peak and the lines through the greatest, and an affordable aim."""
-    top, size, shear = survey.peaks[0], len(problem.axes), _shear(survey)
+    top, size = survey.peaks[0], len(problem.axes)
     lines = []
     for spacing, direction in zip(_for_peaks(survey, shear, aim), shear.T, strict=True):
         x = spacing.x(spacing.s(np.zeros(1)).round() + np.arange(-_LINE, _LINE + 1))

@@ -191,9 +191,9 @@ class Trapezoid(Integral):
         terms = np.nan_to_num(np.exp(logs)) * spacing.density(x[row, cut]) / abs(slopes[axis])
         return slices, int(s[0]), np.bincount(cut, terms, len(cuts)) / slices.density(cuts)
 
-    def marginal_of(self, values: Array) -> Marginal:
+    def marginal_of(self, values: Array, transform: Transform = REAL) -> Marginal:
         """By quasi-random points within the cells, at which the function is interpolated."""
-        moments, size = self.moments(values), self.lattice.size
+        moments, size = self.moments(transform.value(values)), self.lattice.size
         engines = [Sobol(size + 1, child) for child in np.random.default_rng(SEED).spawn(16)]
         uniform = np.vstack([engine(4096) for engine in engines])
         nodes, offsets, log_weights = self._scattered(uniform)
@@ -203,7 +203,7 @@ class Trapezoid(Integral):
         between = np.where(np.isfinite(between), between, known[nodes]).reshape(len(engines), -1)
         shares = np.exp(log_weights).reshape(between.shape) / np.exp(log_weights).sum()
         found = moments.sd != 0 and sampled_marginal(
-            between, shares, 1 / np.square(shares).sum(), REAL, moments
+            between, shares, 1 / np.square(shares).sum(), transform, moments
         )
         return found or only_moments(moments)
 

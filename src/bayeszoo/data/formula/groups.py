@@ -16,6 +16,9 @@ from bayeszoo.data.formula.design import Grouping
 if TYPE_CHECKING:
     from bayeszoo.data.table import Table
 
+NEW, NONE = -1, -2
+"""In place of a group's position: one that a fit has not seen, and none, whose effects are 0."""
+
 
 @dataclass(frozen=True, eq=False)
 class Groups:
@@ -68,10 +71,10 @@ class Groups:
         return type(self)(levels, members, match), places[: len(self)], places[len(self) :]
 
     def places_of(self, other: "Groups") -> Array:
-        """The position here of each of the other's groups, or -1 for one that is new."""
+        """The position here of each of the other's groups, or `NEW`."""
         known = {tuple(codes): place for place, codes in enumerate(self.members.tolist())}
         theirs = other._codes_in(self.levels, max(self.match, other.match)).T.tolist()
-        return np.array([known.get(tuple(codes), -1) for codes in theirs], np.intp)
+        return np.array([known.get(tuple(codes), NEW) for codes in theirs], np.intp)
 
     def state(self) -> dict[str, Any]:
         levels = [list(each) for each in self.levels]

@@ -123,6 +123,11 @@ def parse_formula(text: str) -> Formula:
     return _parse(_checked(text))
 
 
+def has_group_terms(text: str) -> bool:
+    """Known before any `.` is written out."""
+    return any(token in ("|", "||") for token, _ in _tokens(_checked(text)))
+
+
 def expand_dot(text: str, table: "Table", but: Sequence[str] = ()) -> str:
     """The formula with `.` written out as every column that has no other part to play.
 
