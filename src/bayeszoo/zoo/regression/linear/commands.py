@@ -10,6 +10,7 @@ from bayeszoo.zoo.regression.linear import pictures, selection
 from bayeszoo.zoo.regression.linear.data import read_design
 from bayeszoo.zoo.regression.linear.entry import Linear, read_rows
 from bayeszoo.zoo.regression.linear.priors import share_priors
+from bayeszoo.zoo.regression.mixed.commands import with_groups
 from bayeszoo.zoo.regression.options import (
     FORMULA,
     PRIOR,
@@ -76,7 +77,7 @@ def _pictures(model: Linear) -> Pictures:
     return {"fit": lambda: pictures.fit(model.exact(), model.data.design, *model.data.rows())}
 
 
-LINEAR: Command[Linear] = Command(
+_PLAIN: Command[Linear] = Command(
     (FORMULA, PRIOR, _NOISE, WEIGHTS, *_SELECTION),
     Example(
         "ammonia lost on 21 days at a nitric acid plant (Brownlee 1965, public domain)",
@@ -89,3 +90,4 @@ LINEAR: Command[Linear] = Command(
     prior_options=lambda model: as_options(model.priors),
     pictures=_pictures,
 )
+LINEAR = with_groups(_PLAIN)

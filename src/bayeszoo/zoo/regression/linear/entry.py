@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,7 @@ from bayeszoo.core.provenance import Provenance
 from bayeszoo.core.quantities import Array, Point, labelled
 from bayeszoo.core.settings import Options, setting
 from bayeszoo.data.formula.design import Design
+from bayeszoo.data.formula.syntax import has_group_terms
 from bayeszoo.data.table import Table
 from bayeszoo.io.saved import Saved
 from bayeszoo.zoo.accumulation import unmergeable
@@ -45,7 +46,7 @@ class Linear(
     Parameters
     ----------
     formula
-        Such as `"y ~ x + group"`.
+        Such as `"y ~ x + group"`, or with group terms, `"y ~ x + (x | group)"`.
     data
         A data frame, a mapping of columns, a Dask DataFrame, or the path of a table.
     prior
@@ -70,6 +71,14 @@ class Linear(
 
     name = "linear"
     title = "Linear regression, with known or unknown noise"
+
+    def __new__(cls, formula: Any = None, data: Any = None, **settings: Any) -> Any:
+        """A formula with group terms makes another entry, which passes for a `Linear`."""
+        if not (isinstance(formula, str) and has_group_terms(formula)):
+            return super().__new__(cls)
+        from bayeszoo.zoo.regression.mixed.entry import MixedLinear
+
+        return MixedLinear(formula, data, **settings)
 
     def __init__(
         self,
@@ -219,6 +228,10 @@ class Linear(
     @classmethod
     def from_state(cls, state: Saved) -> Self:
         data = Data.from_state(state)
+        if data.design.groupings:
+            from bayeszoo.zoo.regression.mixed.entry import MixedLinear
+
+            return cast(Self, MixedLinear.from_state(state))
         return cls.of(data, Priors.from_state(state, data.design))
 
 
@@ -226,8 +239,6 @@ def read_rows(
     design: Design, source: Any, options: Options, prior: WeightPriors, noise: Noise
 ) -> tuple[Data, Priors, Provenance]:
     """An entry's fields. Leave-one-out, if the options ask for it, makes it hold the rows."""
-    if design.groupings:
-        design.plain()
     given_priors(prior, noise, design)  # a slip should not wait for a long read
     data, provenance = Data.of_source(design, source, options, hold=bool(options.get("loo")))
     return (
