@@ -1,6 +1,7 @@
 """What the entries that take a formula share: designs, array input and new rows."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -67,6 +68,24 @@ def checked_arrays(
         raise InputError("X has no columns and there is no intercept, so there are no weights.")
     design = Design.of_columns(names, intercept=intercept, response=outcome)
     return design, matrix, response.reshape(-1)
+
+
+def with_row_weights(
+    design: Design, weights: ArrayLike | None, rows: int
+) -> tuple[Design, Array | None]:
+    """For arrays: the design with a name for its row weights, and those weights, checked."""
+    if weights is None:
+        return design, None
+    from bayeszoo.data.formula.matrix import row_weights_of
+    from bayeszoo.data.table import Table
+
+    if np.shape(weights) != (rows,):
+        raise InputError(f"weights must be shaped ({rows},), not {np.shape(weights)}.")
+    name = "weights"
+    while name in design.columns:
+        name += "_"
+    design = replace(design, row_weights=name)
+    return design, row_weights_of(design, Table.of({name: np.array(weights)}))
 
 
 def checked_matrix(X: ArrayLike) -> Array:
