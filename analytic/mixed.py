@@ -15,17 +15,16 @@ the scales, for a lattice if they are three or fewer, and else for importance sa
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayeszoo.analytic.parts.mixed.effects import Effects
-from bayeszoo.analytic.parts.mixed.integral import CORRELATION, integral_of
 from bayeszoo.analytic.parts.mixed.joint import log_joint
 from bayeszoo.analytic.parts.mixed.mixtures import Mixtures
 from bayeszoo.analytic.parts.mixed.question import Lines, MixedRegression
 from bayeszoo.analytic.parts.mixed.scales import Scales
+from bayeszoo.analytic.parts.mixed.spreads import SpreadsPosterior
 from bayeszoo.analytic.parts.mixed.weights import Rough, Weights
 from bayeszoo.analytic.solvers.gaussian.weights import check_flat_weights
 from bayeszoo.core.checks import proportion
@@ -69,12 +68,13 @@ class MixedPosterior(Posterior):
         self.scales, rough = Scales(regression), Rough.of(regression)
         self.weights = Weights(regression, regression.priors, rough)
         self.effects = Effects(regression, self.weights)
-        self.integral = integral = integral_of(self.scales, self.weights, rough)
-        self.mixtures = Mixtures(integral, self.scales, self.effects)
-        self.method = f"{integral.method} over the spreads"
+        self.spreads = SpreadsPosterior.of(self.scales, self.weights, rough)
+        self.integral = integral = self.spreads.integral
+        self.mixtures = Mixtures(integral, self.spreads.chart, self.effects)
+        self.method = integral.method
         self.log_normaliser, self.log_evidence_error = integral.log_total, integral.log_total_error
         self.log_evidence = integral.log_total if regression.is_proper else None
-        self.error = max(integral.error, self.mixtures.error, self._error_of_correlations())
+        self.error = max(self.spreads.error, self.mixtures.error)
         self.remarks = integral.survey.remarks
         self._marginals: dict[Quantity, Marginal] = {}
 
@@ -137,7 +137,7 @@ class MixedPosterior(Posterior):
             raise DeclinedError(
                 f"With so many groups, {size:,} draws are too many. The limit is {int(most):,}."
             )
-        points = self.integral.draw(size, rng)
+        points = self.spreads.chart.direct(self.integral.draw(size, rng))
         point, roots, log_sigma = (
             scales.reported(points),
             scales.roots(points),
@@ -183,31 +183,12 @@ class MixedPosterior(Posterior):
     def _leading(self, quantity: Quantity) -> Marginal:
         if quantity.variable.name == "w":
             return self.mixtures.weight(quantity.index[0])
-        axis, first = self.scales.names.index(quantity.name), self.scales.partials.start
-        if axis - first not in self._indirect:
-            return self.integral.marginal(axis)
-        return self.integral.marginal_of(self._logits[axis - first], CORRELATION)
+        return self.spreads.marginal(quantity.name)
 
     def _place(self, quantity: Quantity) -> tuple[int, int]:
         """An effect's grouping, and its position there."""
         grouping = [each.u.key for each in self.regression.groupings].index(quantity.variable.key)
         return grouping, quantity.index[0] * quantity.variable.shape[1] + quantity.index[1]
-
-    @cached_property
-    def _indirect(self) -> list[int]:
-        """The correlations that are no axis. Those with a set's first effect are partials too."""
-        firsts = {each[0] for each in self.regression.layout.sets}
-        return [k for k, (j, _) in enumerate(self.scales.pairs) if j not in firsts]
-
-    @cached_property
-    def _logits(self) -> Array:
-        rhos = self.scales.correlations(self.integral.nodes).T
-        return CORRELATION.coordinate(rhos.clip(1e-15 - 1, 1 - 1e-15))
-
-    def _error_of_correlations(self) -> float:
-        if not self._indirect:
-            return 0.0
-        return float(self.integral.moments(CORRELATION.value(self._logits)).error.max())
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """The integral over a mixed model's scales: where to search, what exists, and what to spend."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from bayeszoo.analytic.parts.mixed.charts import Chart
 from bayeszoo.analytic.parts.mixed.scales import Scales
 from bayeszoo.analytic.parts.mixed.weights import Rough, Weights, within_fit
 from bayeszoo.analytic.solvers.distributions.transforms import POSITIVE, Between
@@ -29,7 +31,8 @@ _ADVICE = (
 )
 
 
-def integral_of(scales: Scales, weights: Weights, rough: Rough) -> Integral:
+def integral_of(chart: Chart, weights: Weights, rough: Rough) -> Integral:
+    scales = chart.scales
     if scales.size > MOST_SCALES:
         raise NoExactAnswerError(
             f"These group terms have {scales.size} spreads and correlations, and the exact answer "
@@ -37,15 +40,16 @@ def integral_of(scales: Scales, weights: Weights, rough: Rough) -> Integral:
         )
 
     def log_density(points: Array) -> Array:
-        likelihood = weights.log_likelihood(scales.roots(points), scales.log_sigma(points))
-        return likelihood + scales.log_prior(points)
+        direct = chart.direct(points)
+        likelihood = weights.log_likelihood(scales.roots(direct), scales.log_sigma(direct))
+        return likelihood + scales.log_prior(direct) + chart.log_stretch(points, direct)
 
     def rounding(points: Array) -> Array:
-        parts = [points[some] for some in weights.batches(len(points))]
+        parts = [chart.direct(points[some]) for some in weights.batches(len(points))]
         given = (weights.given(scales.roots(part), scales.log_sigma(part)) for part in parts)
         return np.concatenate([each.rounding for each in given])
 
-    axes, is_lattice = _axes(scales, rough), scales.size <= MOST_AXES
+    axes, is_lattice = _axes(chart, rough), scales.size <= MOST_AXES
     is_shared = weights.is_dear and scales.has_sigma
     each = weights.nanoseconds + weights.shared_nanoseconds / _SHARING ** (is_shared and is_lattice)
     most = min(4e6, _MOST_NANOSECONDS / each)
@@ -57,13 +61,14 @@ def integral_of(scales: Scales, weights: Weights, rough: Rough) -> Integral:
     return integrate(
         log_density,
         axes,
-        starts=_start(scales, rough),
-        peaks=_peaks_by_ratio(problem, scales, shear) if is_shared else (),
+        starts=_start(chart, rough),
+        peaks=_peaks_by_ratio(problem, chart, shear) if is_shared else (),
         shear=shear if is_shared else None,
         tolerance=_tolerance(scales.size, weights),
         acceptable=4e-3 if is_lattice else 0.02,
         rounding=rounding,
         budget=budget,
+        mendings=4,
         advice=_ADVICE,
     )
 
@@ -74,20 +79,21 @@ def _tolerance(size: int, weights: Weights) -> float:
     return 1e-3 if weights.shared_nanoseconds > 2e6 else 1e-4 if size == MOST_AXES else 1e-7
 
 
-def _start(scales: Scales, rough: Rough) -> Array:
-    sizes = _column_sizes(scales.regression.cells)
+def _start(chart: Chart, rough: Rough) -> Array:
+    scales, sizes = chart.scales, _column_sizes(chart)
     taus = np.log(rough.total / sizes / len(sizes))
     return np.r_[[math.log(rough.noise)] * scales.has_sigma, taus, np.zeros(len(scales.pairs))]
 
 
-def _column_sizes(cells: Cells) -> Array:
-    sizes = np.hypot.reduce(cells.Z, axis=0, initial=0.0) / math.sqrt(cells.n)
+def _column_sizes(chart: Chart) -> Array:
+    rows = chart.scales.regression.cells.n
+    sizes = np.hypot.reduce(chart.Z, axis=0, initial=0.0) / math.sqrt(rows)
     return np.where(sizes, sizes, 1.0)
 
 
-def _axes(scales: Scales, rough: Rough) -> list[Axis]:
+def _axes(chart: Chart, rough: Rough) -> list[Axis]:
     """Any scale may have to account for all of y, or for its gap from the priors' line."""
-    regression, cells = scales.regression, scales.regression.cells
+    scales, regression, cells = chart.scales, chart.scales.regression, chart.scales.regression.cells
     rows = np.vstack([cells.within, cells.Xy])
     is_flat = np.array([not prior.parameters for prior in regression.priors])
     means = [prior.parameters[0] if prior.parameters else 0.0 for prior in regression.priors]
@@ -95,11 +101,14 @@ def _axes(scales: Scales, rough: Rough) -> list[Axis]:
     gap = LeastSquares(gaps).residual if is_flat.any() else np.hypot.reduce(gaps[:, 0])
     largest = max(gap / math.sqrt(cells.n), rough.total)
     # Effects whose columns are alike can be large, and cancel.
-    left = [_left_of(cells.Z, j, each) for each in regression.layout.sets for j in each]
+    left = left_shares(chart.Z, regression.layout.sets)
     spans = [scales.noise.span(rough.noise, largest)] * scales.has_sigma
-    for prior, size, share in zip(scales.priors, _column_sizes(cells), left, strict=True):
+    for prior, size, share in zip(scales.priors, _column_sizes(chart), left, strict=True):
         spans.append(prior.span(rough.noise / size / math.sqrt(cells.n), largest / size / share))
     names, tails = scales.names, _tails(scales, is_flat)
+    for each in chart.moved:  # a mixture of effects has the heaviest of their tails
+        axes = slice(scales.taus.start + each[0], scales.taus.start + each[-1] + 1)
+        tails[axes] = [min(tails[axes])] * len(each)
     reach = 5 - 2 * math.log(min(left))
     return [
         Axis(name, low - 2, high + 2, POSITIVE, tail=tail)
@@ -107,8 +116,12 @@ def _axes(scales: Scales, rough: Rough) -> list[Axis]:
     ] + [Axis(name, -reach, reach, CORRELATION, tail=math.inf) for name in names[len(spans) :]]
 
 
+def left_shares(Z: Array, sets: Sequence[tuple[int, ...]]) -> list[float]:
+    """The share of each column's length that the others of its set cannot stand in for."""
+    return [_left_of(Z, column, each) for each in sets for column in each]
+
+
 def _left_of(Z: Array, column: int, fellows: tuple[int, ...]) -> float:
-    """The share of a column's length that the others of its set cannot stand in for."""
     if not (others := [each for each in fellows if each != column]) or not Z[:, column].any():
         return 1.0
     left = LeastSquares(Z[:, [*others, column]]).residual / np.hypot.reduce(Z[:, column])
@@ -163,7 +176,7 @@ def _check_noise(scales: Scales) -> None:
         )
 
 
-def _peaks_by_ratio(problem: Problem, scales: Scales, shear: Array) -> list[Peak]:
+def _peaks_by_ratio(problem: Problem, chart: Chart, shear: Array) -> list[Peak]:
     """The search where a node is dear: over the ratios alone, each at its best sigma."""
     sigma, *others = problem.axes
 
@@ -177,8 +190,7 @@ def _peaks_by_ratio(problem: Problem, scales: Scales, shear: Array) -> list[Peak
         return np.column_stack([t, ratios]) @ shear.T, heights.max(axis=1)
 
     # A ratio under that of one row in all the data is as good as 0, where the density only falls.
-    cells = scales.regression.cells
-    lows = -np.log(_column_sizes(cells)) - math.log(cells.n) / 2
+    lows = -np.log(_column_sizes(chart)) - math.log(chart.scales.regression.cells.n) / 2
     axes = [
         replace(axis, low=low, high=max(axis.high - sigma.low - 8, low + 10))
         for axis, low in zip(others, lows, strict=False)

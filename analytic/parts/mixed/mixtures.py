@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from bayeszoo.analytic.parts.mixed.charts import Chart
 from bayeszoo.analytic.parts.mixed.effects import Effects
 from bayeszoo.analytic.parts.mixed.question import Lines
-from bayeszoo.analytic.parts.mixed.scales import Scales
 from bayeszoo.analytic.solvers.distributions.normal_mixture import mixture_quantile
 from bayeszoo.analytic.solvers.integration import Integral
 from bayeszoo.core.marginals import Continuous
@@ -24,8 +24,9 @@ class Mixtures:
         The largest of a weight's mean, or of the rule that it comes from.
     """
 
-    def __init__(self, integral: Integral, scales: Scales, effects: Effects) -> None:
-        self.scales, self.effects, self.regression = scales, effects, scales.regression
+    def __init__(self, integral: Integral, chart: Chart, effects: Effects) -> None:
+        self.chart, self.scales = chart, chart.scales
+        self.effects, self.regression = effects, effects.regression
         self.integral = integral.thinned(_MOST_NODES)[0]
         self._each_weight = self.given(self.regression.of_weights(np.eye(effects.weights.size)))
         self.error = float(self.integral.moments(*self._each_weight).error.max())
@@ -35,7 +36,10 @@ class Mixtures:
     def given(self, lines: Lines, points: Array | None = None) -> tuple[Array, Array]:
         """The means and variances at some points or, by default, at every node that counts."""
         if points is not None:
-            roots, log_sigma = self.scales.roots(points), self.scales.log_sigma(points)
+            roots, log_sigma = (
+                self.scales.roots(self.chart.direct(points)),
+                self.scales.log_sigma(points),
+            )
             return self.effects.moments(lines, roots, log_sigma)
         shape, counts = (len(lines), len(self.integral.nodes)), self.integral.weights > 0
         means, variances = np.zeros(shape), np.ones(shape)

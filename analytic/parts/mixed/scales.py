@@ -87,6 +87,12 @@ class Scales:
         products = [(root[i] * root[j]).sum(axis=0) for j, i in self.pairs]
         return np.reshape(products, (len(self.pairs), len(points))).T
 
+    def correlation_logits(self, points: Array) -> Array:
+        """The same as logits, which keep their digits next to -1 and 1."""
+        root = self.correlation_roots(points)
+        gaps = ([np.hypot.reduce(root[i] + s * root[j]) for s in (1, -1)] for j, i in self.pairs)
+        return np.column_stack([2 * np.log(a / b) for a, b in gaps])
+
     def reported(self, points: Array) -> dict[str, Array]:
         sigma = {"sigma": np.exp(points[:, 0])} if self.has_sigma else {}
         return sigma | self.by_grouping(np.exp(points[:, self.taus]), self.correlations(points))

@@ -48,6 +48,7 @@ def integrate(
     acceptable: float = 0.02,
     rounding: Rounding = 0.0,
     budget: Budget | None = None,
+    mendings: int = 0,
     advice: str = "",
 ) -> Integral:
     """Normalise a density, or raise `CannotIntegrateError`. The result is the same in every run.
@@ -70,6 +71,8 @@ def integrate(
     rounding
         The error of the log density itself, if it is more than its size implies: a number, or a
         function of points.
+    mendings
+        How often importance sampling may patch a proposal that fails, and try again.
     advice
         What the user might do, to end the message of a decline.
     """
@@ -93,7 +96,9 @@ def integrate(
             if share == 1:
                 raise
     proposal = fitted(problem, seen) if shape is None else of_shape(problem, shape)
-    return by_importance(problem, seen, proposal, tolerance, acceptable, shape is not None)
+    return by_importance(
+        problem, seen, proposal, tolerance, acceptable, shape is not None, mendings
+    )
 
 
 def maximise(

@@ -19,6 +19,7 @@ from bayeszoo.analytic.solvers.integration.integral import (
     standard_error,
     weighted_moments,
 )
+from bayeszoo.analytic.solvers.integration.mending import mended
 from bayeszoo.analytic.solvers.integration.problem import Problem
 from bayeszoo.analytic.solvers.integration.proposal import Proposal
 from bayeszoo.analytic.solvers.integration.rejection import Rejection
@@ -216,12 +217,16 @@ def by_importance(
     tolerance: float,
     acceptable: float,
     is_bounded: bool,
+    mendings: int = 0,
 ) -> Sampled:
-    """The points double until they suffice. `is_bounded` vouches that the weights have a limit."""
+    """The points double until they suffice. `is_bounded` vouches that the weights have a limit.
+
+    A proposal that fails is mended up to so many times, and each time starts on fresh points.
+    """
     size, spent = len(problem.axes), problem.evaluations
     engines = [
         Sobol(proposal.dimensions, child)
-        for child in np.random.default_rng(SEED + 1).spawn(SCRAMBLINGS)
+        for child in np.random.default_rng(SEED + 1 + mendings).spawn(SCRAMBLINGS)
     ]
 
     def affordable(share: float) -> float:
@@ -247,6 +252,13 @@ def by_importance(
         is_last = more > allowed or 2 * held.size > _MOST_CELLS
         is_uneven = found.effective < _LEAST_EVENNESS * len(found.weights)
         is_hopeless = not is_bounded and more >= (_USUAL if is_uneven else _PLENTY / 2)
+        is_poor = bool(doubt) or found.error > 2 * max(tolerance, _GOAL)
+        if is_poor and mendings and problem.affordable() > 2 * len(found.nodes):
+            tilts = survey.tilts(found.nodes).max(axis=0) / 2
+            better = mended(proposal, found.nodes, held[..., -2].ravel(), tilts)
+            return by_importance(
+                problem, survey, better, tolerance, acceptable, False, mendings - 1
+            )
         if doubt and (is_last or is_hopeless):
             raise problem.declined(f"cannot be vouched for: {doubt}")
         is_close = max(found.error, found.log_total_error) < max(tolerance, _GOAL)
