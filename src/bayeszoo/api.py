@@ -63,7 +63,7 @@ def exact(
     For yours it raises `DeclinedError`, with the reason, if it cannot vouch for an answer within
     `time_limit` seconds (60 by default) and `memory_limit` GB (2).
     """
-    return _as_model(model, time_limit, memory_limit).exact()
+    return as_model(model, time_limit, memory_limit).exact()
 
 
 def sample(
@@ -75,15 +75,25 @@ def sample(
     tune: int | None = None,
     target_accept: float | None = None,
     seed: int | None = None,
+    log_likelihood: bool | None = None,
+    posterior_predictive: bool | None = None,
 ) -> "xr.DataTree":
     """Run one engine, by default the model's own, and return its draws for any ArviZ tool.
 
     `engine` is a name, or a function `(pymc_model, *, draws, chains, seed) -> DataTree`.
     The seed and the versions are kept in `posterior.attrs`.
+
+    `log_likelihood` and `posterior_predictive` add those groups, for `az.loo` and the like. A
+    regression's draws have both unless they would be large.
     """
-    model = _as_model(model)
-    spec = find_engine(model, engine)
-    return run_engine(model, spec, Settings(draws, chains, tune, target_accept), resolve_seed(seed))
+    model, seed = as_model(model), resolve_seed(seed)
+    spec, settings = find_engine(model, engine), Settings(draws, chains, tune, target_accept)
+    wishes = {"log_likelihood": log_likelihood, "posterior_predictive": posterior_predictive}
+    if any(wishes.values()):
+        from bayeszoo.zoo.checks.trees import refuse_early
+
+        refuse_early(model, settings.draws * settings.chains)
+    return model.carrying(run_engine(model, spec, settings, seed), seed, **wishes)
 
 
 def check(
@@ -133,7 +143,7 @@ def check(
     **table_options
         For draws in a table, such as `sheet="run 2"`.
     """
-    model, resolution = _as_model(model, time_limit, memory_limit), _checked_resolution(resolution)
+    model, resolution = as_model(model, time_limit, memory_limit), _checked_resolution(resolution)
     quantities = _names(quantities)
     order = split_list(order) if isinstance(order, str) else list(order)
     stated = Stated(walkers, unordered, effective_size, log_evidence, log_evidence_error)
@@ -179,7 +189,7 @@ def compare(
     from bayeszoo.workflow.judging import ask_same_mode, ask_same_model
 
     settings, seed = Settings(draws, chains, tune, target_accept), resolve_seed(seed)
-    model, quantities = _as_model(model, time_limit, memory_limit), _names(quantities)
+    model, quantities = as_model(model, time_limit, memory_limit), _names(quantities)
     specs, resolution = find_engines(model, engines), _checked_resolution(resolution)
     if isinstance(model, UserModel):
         return _compare_own(model, specs, settings, seed, quantities, resolution)
@@ -218,7 +228,7 @@ def calibrate(
     from bayeszoo.report.calibration import Calibration
     from bayeszoo.workflow.calibration import Plan, run_trials, simulated
 
-    model = _as_model(model)
+    model = as_model(model)
     name, resolution = find_engine(model, engine).name, _checked_resolution(resolution)
     simulated(model, np.random.default_rng(0))  # an improper prior is refused here, not in a worker
     plan = Plan(model, engine, Settings(draws, chains, tune, target_accept), resolve_seed(seed))
@@ -235,7 +245,7 @@ def density(model: "Model[Any] | pm.Model") -> "Density":
     from bayeszoo.engines.unconstrained import Unconstrained
 
     with quietly():
-        return Density(Unconstrained(_as_model(model).pymc()))
+        return Density(Unconstrained(as_model(model).pymc()))
 
 
 def suite(
@@ -270,7 +280,7 @@ def suite(
     from bayeszoo.workflow.suite.running import Plan, run_target
     from bayeszoo.workflow.suite.targets import chosen
 
-    picked = chosen(targets, _as_model)
+    picked = chosen(targets, as_model)
     # Every target keeps its share when the suite is narrowed, so parts add up to the whole.
     rate = FALSE_ALARM_RATE / len({*TARGETS, *picked})
     resolution = _checked_resolution(resolution)
@@ -350,7 +360,7 @@ def _is_pymc_model(value: object) -> bool:
     return "pymc" in sys.modules and isinstance(value, sys.modules["pymc"].Model)
 
 
-def _as_model(
+def as_model(
     model: Any, time_limit: float | None = None, memory_limit: float | None = None
 ) -> Model[Any]:
     limits = {"time_limit": time_limit, "memory_limit": memory_limit}

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from bayeszoo.core.errors import InputError, UnsupportedError
+from bayeszoo.zoo.checks.pictures import AllPictures
 from bayeszoo.zoo.command import command_for
 from bayeszoo.zoo.contract import Model
 
@@ -24,13 +25,17 @@ OF_DRAWS = ("draws", "forest", "joint", "trace", "rank", "energy", "ppc")
 OF_BOTH = (*OF_DRAWS[:3], "ecdf", "error", *OF_DRAWS[3:], "marginals")
 
 
+def own_pictures(model: Model[Any]) -> AllPictures:
+    """Those of its command, and then those of its effects and checks."""
+    return AllPictures(model)
+
+
 def refuse_unknown(model: Model[Any], kind: str | None, generic: Sequence[str]) -> None:
     """Stop at a misspelt kind before the slow part, where the kinds can be known by then."""
-    command = command_for(model)
-    known = [*command.pictures(model), *generic]
-    more_to_come = "draws" in generic and command.pictures_of is not None
-    if kind is not None and kind not in known and not more_to_come:
-        raise no_such(kind, known)
+    own = own_pictures(model)
+    more_to_come = "draws" in generic and command_for(model).pictures_of is not None
+    if kind is not None and kind not in own and kind not in generic and not more_to_come:
+        raise no_such(kind, [*own, *generic])
 
 
 def no_such(kind: str, known: Iterable[str]) -> InputError:

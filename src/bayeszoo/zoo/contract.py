@@ -13,7 +13,9 @@ from bayeszoo.core.posterior import Estimate, Posterior
 from bayeszoo.core.quantities import Array, Point, Quantity, Variable
 
 if TYPE_CHECKING:
+    import pandas as pd
     import pymc as pm
+    import xarray as xr
 
     from bayeszoo.data.table import Table
     from bayeszoo.engines.spec import EngineSpec
@@ -83,6 +85,14 @@ class Model[P: Posterior](ABC):
         """The exact posterior, worked out once."""
         self._posterior.cautions = self.cautions
         return self._posterior
+
+    def carrying(self, tree: "xr.DataTree", seed: int, **wishes: bool | None) -> "xr.DataTree":
+        """Draws, with their log likelihood and replicates if those are wished for or are cheap."""
+        if not (isinstance(self, Regresses) or any(wishes.values())):
+            return tree
+        from bayeszoo.zoo.checks.trees import carrying
+
+        return carrying(self, tree, seed, **wishes)
 
     def cautions(self) -> tuple[str, ...]:
         """A note on any prior that is at odds with the data. It is worked out when asked for."""
@@ -170,6 +180,24 @@ class Regresses(ABC):
     @abstractmethod
     def response(self) -> "Response":
         """Its design, its family and its rows."""
+
+    def loo(self, data: Any = None, *, seed: int | None = None) -> "pd.DataFrame":
+        """Each row's log predictive density given the others, its error and its Pareto k.
+
+        A fit that holds no rows needs them again, as `data`.
+        """
+        from bayeszoo.zoo.checks.loo import left_out
+        from bayeszoo.zoo.checks.rows import rows_of
+
+        assert isinstance(self, Model)
+        return left_out(self, seed or 0, rows=rows_of(self, "Leave-one-out", data)).frame()
+
+    def log_bayes_factor(self, other: "Model[Any]") -> float:
+        """The log evidence for this model less that for another of the same outcomes."""
+        from bayeszoo.zoo.checks.evidence import log_bayes_factor
+
+        assert isinstance(self, Model)
+        return log_bayes_factor(self, other)
 
 
 class LeavesOneOut(ABC):

@@ -23,6 +23,7 @@ from bayeszoo.zoo.contract import (
     Accumulates,
     HasMLE,
     HasOwnCoordinates,
+    LeavesOneOut,
     Saves,
     Simulates,
     lacks,
@@ -52,7 +53,13 @@ class Rows:
 
 
 class GP(
-    Entry[Rows, Process, ProcessPosterior], HasMLE, HasOwnCoordinates, Simulates, Accumulates, Saves
+    Entry[Rows, Process, ProcessPosterior],
+    HasMLE,
+    HasOwnCoordinates,
+    Simulates,
+    Accumulates,
+    Saves,
+    LeavesOneOut,
 ):
     """Gaussian process regression: `f ~ GP(mean, kernel)` and `y ~ Normal(f(x), sigma)`.
 
@@ -198,6 +205,9 @@ class GP(
         import pandas as pd
 
         return pd.DataFrame({"exact": self.exact().leave_one_out()})
+
+    def left_out(self) -> tuple[Array, Array]:
+        return self.data.y, self.exact().leave_one_out()
 
     def simulate(self, rng: np.random.Generator) -> tuple[Point, Point]:
         free, f, y = self.regression.simulate(rng)

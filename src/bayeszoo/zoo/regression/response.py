@@ -1,7 +1,7 @@
 """What a regression says of itself, so that it can be checked and compared."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
@@ -30,6 +30,13 @@ class Kept:
         # The user may go on to change the data frame that these cells are a view of.
         columns = [(name, copy.deepcopy(table.column(name))) for name in names]
         return cls((Table(columns, table.origins, table.reading),))
+
+    @classmethod
+    def of_arrays(cls, design: Design, columns: Sequence[Array]) -> Self:
+        """Of columns in the order of `design.columns`, which nobody will change."""
+        if not _are_few(len(columns[0]), len(columns)):
+            return cls()
+        return cls((Table.of(dict(zip(design.columns, columns, strict=True))),))
 
     def __add__(self, other: "Kept") -> "Kept":
         if self.parts is None or other.parts is None:

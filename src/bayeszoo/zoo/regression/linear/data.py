@@ -1,7 +1,7 @@
 """A linear regression's data: sufficient statistics, and the rows too while they are few."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,6 +22,7 @@ from bayeszoo.data.formula.design import Design
 from bayeszoo.data.streaming import first_chunk, gather
 from bayeszoo.io.saved import Saved
 from bayeszoo.zoo.regression.designs import design_for
+from bayeszoo.zoo.regression.response import Kept
 
 if TYPE_CHECKING:
     from bayeszoo.data.table import Table
@@ -43,12 +44,15 @@ class Data:
     stands_in_for: "Data | None" = None
     offsets: Array | None = None
     weights: Array | None = None
+    kept: Kept = field(default_factory=Kept)
 
     @classmethod
-    def of_arrays(cls, design: Design, X: Array, y: Array) -> Self:
+    def of_arrays(cls, design: Design, X: Array, y: Array, weights: Array | None = None) -> Self:
         """A large X is held as it is, and not copied."""
-        statistics = Statistics.of(X, y, add_intercept=design.has_intercept)
-        return cls(design, statistics, X.copy() if X.size <= HELD_CELLS else X, y)
+        statistics = Statistics.of(X, y, weights, add_intercept=design.has_intercept)
+        X = X.copy() if X.size <= HELD_CELLS else X
+        kept = Kept.of_arrays(design, [y, *X.T, *(() if weights is None else [weights])])
+        return cls(design, statistics, X, y, weights=weights, kept=kept)
 
     @classmethod
     def of_table(cls, design: Design, table: "Table", *, hold: bool = False) -> Self:
@@ -57,14 +61,15 @@ class Data:
         table = table.complete(design.columns)
         offsets, weights = matrix.offsets_of(design, table), matrix.row_weights_of(design, table)
         y = matrix.numeric_response(design, table) - (0.0 if offsets is None else offsets)
+        kept = Kept.of(design, table)
         if hold or len(y) * len(design.names) <= HELD_CELLS:
             X = matrix.design_matrix(design, table)
-            return cls(design, Statistics.of(X, y, weights), X, y, None, offsets, weights)
+            return cls(design, Statistics.of(X, y, weights), X, y, None, offsets, weights, kept)
         blocks = (
             Statistics.of(X, y[rows], None if weights is None else weights[rows])
             for rows, X in matrix.design_blocks(design, table)
         )
-        return cls(design, reduce(Statistics.merged, blocks))
+        return cls(design, reduce(Statistics.merged, blocks), kept=kept)
 
     @classmethod
     def of_source(
@@ -91,7 +96,9 @@ class Data:
             raise InputError(f"y must hold {len(X):,} values, but its shape is {outcomes.shape}.")
         outcomes -= 0.0 if self.offsets is None else self.offsets
         statistics, real = Statistics.of(X, outcomes, self.weights), self.stands_in_for or self
-        return replace(self, statistics=statistics, X=X, y=outcomes, stands_in_for=real)
+        return replace(
+            self, statistics=statistics, X=X, y=outcomes, stands_in_for=real, kept=Kept()
+        )
 
     @property
     def is_easy(self) -> bool:
@@ -108,15 +115,15 @@ class Data:
         return len(self.statistics.origin) - 1
 
     def merged(self, other: Self) -> Self:
-        statistics = self.statistics.merged(other.statistics)
+        statistics, kept = self.statistics.merged(other.statistics), self.kept + other.kept
         if self.X is None or other.X is None:
-            return type(self)(self.design, statistics)
+            return type(self)(self.design, statistics, kept=kept)
         if (len(self.X) + len(other.X)) * self.width > HELD_CELLS:
-            return type(self)(self.design, statistics)
+            return type(self)(self.design, statistics, kept=kept)
         X, y = (np.concatenate(pair) for pair in zip(self.rows(), other.rows(), strict=True))
         pairs = (self.offsets, other.offsets), (self.weights, other.weights)
         offsets, weights = (None if a is None or b is None else np.append(a, b) for a, b in pairs)
-        return type(self)(self.design, statistics, X, y, None, offsets, weights)
+        return type(self)(self.design, statistics, X, y, None, offsets, weights, kept)
 
     def rows(self, purpose: str = "This") -> tuple[Array, Array]:
         """The whole design matrix, and the outcomes."""

@@ -19,17 +19,19 @@ from bayeszoo.data.table import Table
 from bayeszoo.io.saved import Saved
 from bayeszoo.zoo.accumulation import unmergeable
 from bayeszoo.zoo.conflicts import Conflict
-from bayeszoo.zoo.contract import Accumulates, HasMLE, HasTunedTwin, Saves, Simulates
+from bayeszoo.zoo.contract import Accumulates, HasMLE, HasTunedTwin, Regresses, Saves, Simulates
 from bayeszoo.zoo.entry import Entry
 from bayeszoo.zoo.regression.designs import (
     check_unweighted,
     checked_arrays,
     new_rows,
     rows_to_predict,
+    with_row_weights,
 )
 from bayeszoo.zoo.regression.linear import selection
 from bayeszoo.zoo.regression.linear.data import Data, checked_outcomes, read_design
 from bayeszoo.zoo.regression.linear.priors import Noise, Priors, conflicts_of, given_priors
+from bayeszoo.zoo.regression.response import Response
 from bayeszoo.zoo.regression.weight_priors import WeightPriors
 from bayeszoo.zoo.table_options import checked_table_options
 
@@ -39,7 +41,13 @@ if TYPE_CHECKING:
 
 
 class Linear(
-    Entry[Data, Priors, LinearPosterior], HasMLE, HasTunedTwin, Simulates, Accumulates, Saves
+    Entry[Data, Priors, LinearPosterior],
+    HasMLE,
+    HasTunedTwin,
+    Simulates,
+    Accumulates,
+    Saves,
+    Regresses,
 ):
     """Linear regression: `y ~ Normal(X @ w, sigma)`.
 
@@ -72,13 +80,22 @@ class Linear(
     name = "linear"
     title = "Linear regression, with known or unknown noise"
 
-    def __new__(cls, formula: Any = None, data: Any = None, **settings: Any) -> Any:
+    def __new__(
+        cls,
+        formula: Any = None,
+        data: Any = None,
+        *,
+        prior: WeightPriors = None,
+        noise: Noise = None,
+        weights: str | None = None,
+        **reading: Any,
+    ) -> Any:
         """A formula with group terms makes another entry, which passes for a `Linear`."""
         if not (isinstance(formula, str) and has_group_terms(formula)):
             return super().__new__(cls)
         from bayeszoo.zoo.regression.mixed.entry import MixedLinear
 
-        return MixedLinear(formula, data, **settings)
+        return MixedLinear(formula, data, prior=prior, noise=noise, weights=weights, **reading)
 
     def __init__(
         self,
@@ -106,13 +123,15 @@ class Linear(
         intercept: bool = True,
         prior: WeightPriors = None,
         noise: Noise = None,
+        weights: ArrayLike | None = None,
     ) -> Self:
         """The regression of `y` on the columns of `X`, named `x1`, `x2`, ... by default.
 
-        A large X of floats is not copied.
+        A large X of floats is not copied. `weights` says how many rows each row counts as.
         """
         design, matrix, outcomes = checked_arrays(X, y, names, intercept)
-        data = Data.of_arrays(design, matrix, checked_outcomes(outcomes))
+        design, counts = with_row_weights(design, weights, len(matrix))
+        data = Data.of_arrays(design, matrix, checked_outcomes(outcomes), counts)
         return cls.of(data, Priors.resolve(prior, noise, design, data.statistics))
 
     @property
@@ -169,22 +188,30 @@ class Linear(
         point = self.find_mle().point
         return None if point is None else labelled(self.regression.variables, point)
 
+    def response(self) -> Response:
+        data, noise, follows = self.data, self.prior.noise, self.prior.from_outcome
+        known = {"sigma": noise.parameters[0]} if noise.family == "known" else {}
+        return Response(data.design, "normal", data.kept, known, priors_follow_outcome=follows)
+
     def loo(self, data: Any = None, *, seed: int | None = None) -> "pd.DataFrame":
         """Each row's log predictive density given the others: `exact`, `psis` and `pareto_k`.
 
-        A fit that holds no rows needs them again, as `data`.
+        A fit that holds no rows needs them again, as `data`. Weighted rows get the columns of
+        `bayeszoo.loo(model).rows()`.
         """
-        check_unweighted(self.data.design, "Leave-one-out")
+        if self.data.design.row_weights is not None:
+            return super().loo(data, seed=seed)
         reading = self.provenance.for_later_rows({})
         X, y = (self.data if data is None else self.data.with_rows(data, reading)).rows(
             "Leave-one-out"
         )
         return selection.loo_table(self.exact(), X, y, seed)
 
-    def log_bayes_factor(self, other: "Linear") -> float:
+    def log_bayes_factor(self, other: Any) -> float:
         """The log evidence for this model less that for another of the same outcomes."""
-        if not isinstance(other, Linear):
-            raise InputError("A Bayes factor compares two linear models.")
+        if type(other) is not Linear or any(m.data.design.parsed.offsets for m in (self, other)):
+            return super().log_bayes_factor(other)
+        # Their statistics tell whether the outcomes are the same, so neither needs its rows.
         for model in self, other:
             model.prior.check_comparable()
         responses = self.data.design.response, other.data.design.response

@@ -1,0 +1,1 @@
+"""Which model predicts best, whether it fits, and whether its prior matters."""
