@@ -56,6 +56,17 @@ def hermite(fraction: Array, rise: Array, left: Array, right: Array) -> tuple[Ar
     return value, left + fraction * (2 * square + 3 * fraction * cube)
 
 
+def spline_slopes(x: Array, y: Array) -> Array:
+    """At the knots of the not-a-knot cubic spline through four points or more."""
+    steps, identity = np.diff(x)[:, None], np.eye(len(x) + 1)
+    # Each piece's coefficients are linear in the slopes and in a last unknown, which is 1.
+    left, right, chords = identity[:-2], identity[1:-1], np.diff(y)[:, None] / steps * identity[-1]
+    square, cube = (3 * chords - 2 * left - right) / steps, (left + right - 2 * chords) / steps**2
+    bends = (square + 3 * cube * steps)[:-1] - square[1:]
+    equations = np.vstack([bends, cube[0] - cube[1], cube[-2] - cube[-1]])
+    return np.linalg.solve(equations[:, :-1], -equations[:, -1])
+
+
 def thriftily(
     curves: Callable[[Array], tuple[Array, Array | float]], x: Array, landmarks: Array | None = None
 ) -> Array:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from bayeszoo.analytic.solvers.distributions.transforms import REAL, Transform
-from bayeszoo.analytic.solvers.interpolation import STENCIL, between, hermite
+from bayeszoo.analytic.solvers.interpolation import STENCIL, between, hermite, spline_slopes
 from bayeszoo.analytic.solvers.roots import newton
 from bayeszoo.core.marginals import Continuous
 from bayeszoo.core.quantities import Array
@@ -191,11 +191,9 @@ def scores_of_points(values: Array, shares: Array, effective: float) -> tuple[Ar
 
 def _filled_in(x: Array, z: Array) -> tuple[Array, Array, Array]:
     """More points, with slopes. At a sharp edge x is smooth in z, though z is not in x."""
-    from scipy.interpolate import CubicSpline
-
     chords = np.diff(x) / np.diff(z)
     gentler = np.minimum(np.r_[chords[0], chords], np.r_[chords, chords[-1]])
-    slopes = np.clip(CubicSpline(z, x - x[0])(z, 1), gentler / 2, 2.5 * gentler)
+    slopes = np.clip(spline_slopes(z, x), gentler / 2, 2.5 * gentler)
     fractions, steps = np.arange(16) / 16, np.diff(z)[:, None]
     gains, rates = hermite(
         fractions, np.diff(x)[:, None], slopes[:-1, None] * steps, slopes[1:, None] * steps

@@ -232,7 +232,8 @@ def by_importance(
     def affordable(share: float) -> float:
         return (problem.affordable(share) + share * spent) / SCRAMBLINGS
 
-    more = 2 ** int(math.log2(np.clip(affordable(problem.budget.ease), FEWEST, _USUAL)))
+    usual = _USUAL if tolerance < 3 * _GOAL else _USUAL // 4
+    more = 2 ** int(math.log2(np.clip(affordable(problem.budget.ease), FEWEST, usual)))
     if more * SCRAMBLINGS > problem.affordable():
         raise problem.over_budget()
     held = np.empty((SCRAMBLINGS, 0, size + 2))

@@ -199,8 +199,9 @@ def _summits(points: Array, heights: Array) -> Array:
     order = order[np.argsort(-heights[order], kind="stable")][:2048]
     centred = points[order] - points[order[:1]].sum(axis=0)
     distances = np.square(centred).sum(axis=1) - 2 * centred @ centred.T
-    nearest = np.argsort(distances, axis=1, kind="stable")[:, :9]
-    return order[nearest.min(axis=1, initial=len(order)) == np.arange(len(order))]
+    is_higher = np.tri(len(order), k=-1, dtype=bool)
+    to_higher = distances.min(axis=1, where=is_higher, initial=np.inf)
+    return order[(distances < to_higher[:, None]).sum(axis=1) >= np.where(is_higher.any(1), 9, 0)]
 
 
 def _tail(problem: Problem, top: Peak, index: int) -> tuple[float, Array, Array]:
