@@ -8,6 +8,7 @@ from bayeszoo.core.errors import BayeszooError, DeclinedError, InputError, Unsup
 if TYPE_CHECKING:
     from bayeszoo import testing as testing
     from bayeszoo.api import calibrate, check, compare, density, exact, load, merge, sample, suite
+    from bayeszoo.checking import effects, loo, predictive_checks, residuals, sensitivity
     from bayeszoo.zoo.banburismus.entry import Banburismus
     from bayeszoo.zoo.classifiers.gda import GDA
     from bayeszoo.zoo.classifiers.naive_bayes import NaiveBayes
@@ -59,10 +60,15 @@ __all__ = [
     "check",
     "compare",
     "density",
+    "effects",
     "exact",
     "load",
+    "loo",
     "merge",
+    "predictive_checks",
+    "residuals",
     "sample",
+    "sensitivity",
     "suite",
 ]
 
@@ -74,6 +80,8 @@ if not TYPE_CHECKING:  # so that a type checker reports a misspelt name
         for model, place in registry.ENTRIES.items():
             if place.endswith(f":{name}"):
                 return registry.model_class(model)
+        if name in ("effects", "loo", "predictive_checks", "residuals", "sensitivity"):
+            return getattr(importlib.import_module("bayeszoo.checking"), name)
         if name in __all__:
             return getattr(importlib.import_module("bayeszoo.api"), name)
         if name == "testing":

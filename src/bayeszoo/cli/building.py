@@ -12,6 +12,7 @@ from bayeszoo.cli.output import tell
 from bayeszoo.core.errors import InputError
 from bayeszoo.core.settings import Options, split_list
 from bayeszoo.zoo.accumulation import Fit, fit_like
+from bayeszoo.zoo.checks.options import options_for, own_options
 from bayeszoo.zoo.command import Command, Option, picked
 from bayeszoo.zoo.contract import Accumulates
 from bayeszoo.zoo.registry import OWN_MODEL, command_of, model_class, model_names
@@ -71,8 +72,9 @@ class Request:
             return self._like(self.flags["like"])
         command, example = self.command, self.command.example
         if not self.is_example:
-            return command.model(self.file, self.options)
-        model = command.model(example.path, {**example.options, **self.options})
+            return command.model(self.file, own_options(self.name, self.file, self.options))
+        options = own_options(self.name, example.path, {**example.options, **self.options})
+        model = command.model(example.path, options)
         tell(f"No data given, so this is the example: {example.description.rstrip('.')}.")
         return model
 
@@ -174,7 +176,8 @@ class ModelVerb(SubjectFirst):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         entry, command = model_class(cmd_name.lower()), command_of(cmd_name.lower())
         of_tables = () if entry.name == OWN_MODEL else TABLE_OPTIONS
-        own = [o for o in (*command.options, *of_tables) if not o.verbs or self.name in o.verbs]
+        options = options_for(entry, command)
+        own = [o for o in (*options, *of_tables) if not o.verbs or self.name in o.verbs]
         flags: Sequence[Option] = self.flags
         if issubclass(entry, Accumulates):
             flags = (*flags, _LIKE)

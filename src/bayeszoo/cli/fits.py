@@ -15,6 +15,7 @@ from bayeszoo.report.exact import ExactResult, model_facts
 from bayeszoo.report.result import plain_facts
 from bayeszoo.report.terminal import harmless
 from bayeszoo.zoo.accumulation import Fit
+from bayeszoo.zoo.checks.sections import sections as sections_for
 from bayeszoo.zoo.command import Option
 from bayeszoo.zoo.contract import lacks
 from bayeszoo.zoo.registry import command_of
@@ -125,7 +126,7 @@ def _conclude(model: Fit, request: Request) -> None:
 
 
 def show_and_save(model: Fit, request: Request) -> ExactResult:
-    sections = request.command.sections(model, request.for_sections)
+    sections = sections_for(model, request.for_sections)
     asked = request.picked("level", "hdi")
     result = ExactResult(model, request.quantities, sections=sections, **asked)
     show(result, "json" in request.flags)

@@ -23,6 +23,7 @@ from bayeszoo.core.quantities import select
 from bayeszoo.core.settings import split_list
 from bayeszoo.report.kinds import OF_BOTH, OF_DRAWS, OF_EXACT
 from bayeszoo.zoo.accumulation import Fit
+from bayeszoo.zoo.checks.options import groups_to_save
 from bayeszoo.zoo.command import Option
 from bayeszoo.zoo.registry import OWN_MODEL
 from bayeszoo.zoo.sections import Section
@@ -92,7 +93,8 @@ def _sample(request: Request, model: Fit, engine: "str | EngineSpec | None", *no
     pictures.refuse_early(flags, model, OF_DRAWS)
     shown = select(model.quantities, request.quantities)
     seed = announced_seed(flags.get("seed"))
-    tree = api.sample(model, engine, seed=seed, **request.picked(*_SAMPLING))
+    settings = request.picked(*_SAMPLING) | groups_to_save(request.options, "output" in flags)
+    tree = api.sample(model, engine, seed=seed, **settings)
     if "output" in flags:  # first, so that no later slip loses the draws
         write_draws(tree, flags["output"])
         tell(f"Saved the draws to {flags['output']}")

@@ -12,7 +12,7 @@ from bayeszoo.core.checks import proportion, whole_number
 from bayeszoo.core.errors import InputError, UnsupportedError, listing
 from bayeszoo.core.marginals import Continuous, Discrete, Marginal
 from bayeszoo.core.quantities import Array, Point, Quantity, Variable, as_tree, labelled, select
-from bayeszoo.core.seeds import generator
+from bayeszoo.core.seeds import generator, resolve_seed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,6 +55,8 @@ class Posterior(ABC):
         What a reader should know about this answer.
     cautions
         Gives further notes, which the model works out only if they are asked for.
+    carrying
+        Adds to draws what only the model knows: their log likelihood, and replicates of its data.
     density_points
         How many points `log_density_batch` takes in a moment. Raise it where they are worked out
         together, and lower it where each is dear.
@@ -67,6 +69,7 @@ class Posterior(ABC):
     log_evidence_error: float = 0.0
     remarks: tuple[str, ...] = ()
     cautions: Callable[[], tuple[str, ...]] = tuple
+    carrying: Callable[..., "xr.DataTree"] | None = None
     density_points: int = 1000
 
     @abstractmethod
@@ -150,13 +153,24 @@ class Posterior(ABC):
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("quantity")
 
     def sample(
-        self, draws: int = 1000, *, chains: int = 4, seed: int | None = None
+        self,
+        draws: int = 1000,
+        *,
+        chains: int = 4,
+        seed: int | None = None,
+        log_likelihood: bool | None = None,
+        posterior_predictive: bool | None = None,
     ) -> "xr.DataTree":
-        """Independent draws from this posterior, laid out as a sampler's would be."""
+        """Independent draws, laid out as a sampler's would be, with the groups of `bz.sample`."""
+        seed = resolve_seed(seed)
         shape = whole_number("chains", chains, 1), whole_number("draws", draws, 1)
         flat = self.draw(shape[0] * shape[1], generator(seed))
         arrays = {key: values.reshape(shape + values.shape[1:]) for key, values in flat.items()}
-        return as_tree(self.variables, arrays)
+        tree = as_tree(self.variables, arrays)
+        wishes = {"log_likelihood": log_likelihood, "posterior_predictive": posterior_predictive}
+        if self.carrying is None and any(wishes.values()):
+            raise UnsupportedError("Only a model's own posterior knows its data.")
+        return self.carrying(tree, seed, **wishes) if self.carrying else tree
 
     def hdi(self, quantity: str, level: float = 0.95) -> list[tuple[float, float]]:
         """The highest-density region of one quantity, as a list of intervals."""

@@ -150,12 +150,19 @@ class Recognised(Posterior):
         return found
 
     def sample(
-        self, draws: int = 1000, *, chains: int = 4, seed: int | None = None
+        self,
+        draws: int = 1000,
+        *,
+        chains: int = 4,
+        seed: int | None = None,
+        log_likelihood: bool | None = None,
+        posterior_predictive: bool | None = None,
     ) -> "xr.DataTree":
         """Independent draws, with the model's own dims, coords and observed data."""
         import xarray as xr
 
-        tree = super().sample(draws, chains=chains, seed=seed)
+        wishes = {"log_likelihood": log_likelihood, "posterior_predictive": posterior_predictive}
+        tree = super().sample(draws, chains=chains, seed=seed, **wishes)
         coords = {
             k: x
             for each in self.variables

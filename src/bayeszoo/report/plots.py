@@ -9,7 +9,15 @@ from typing import Any
 from bayeszoo.core.errors import InputError, unknown
 from bayeszoo.core.quantities import Quantity, select
 from bayeszoo.report.figures import Figure, draw, styled
-from bayeszoo.report.kinds import GENERIC, OF_BOTH, OF_DRAWS, OF_EXACT, no_such, refuse_unknown
+from bayeszoo.report.kinds import (
+    GENERIC,
+    OF_BOTH,
+    OF_DRAWS,
+    OF_EXACT,
+    no_such,
+    own_pictures,
+    refuse_unknown,
+)
 from bayeszoo.report.runs import Run
 from bayeszoo.report.subject import MOST_PANELS, Subject, sources_of
 from bayeszoo.zoo.command import command_for
@@ -24,9 +32,9 @@ def plot_model(
 ) -> Figure:
     if draws is not None:
         return plot_subject(_of_draws(model, draws, quantities), kind)
-    own = command_for(model).pictures(model)
+    own = own_pictures(model)
     if kind is None and quantities is None:
-        kind = next(iter(own), None)
+        kind = own.default
     if kind is not None and kind in own:  # which may need no exact answer
         return made(own[kind])
     refuse_unknown(model, kind, OF_EXACT)
@@ -38,9 +46,11 @@ def plot_subject(subject: Subject, kind: str | None) -> Figure:
     makers = kinds(subject)
     if kind is None:
         kind = _default(subject)
-    if kind not in makers:
-        raise no_such(kind, makers)
-    return made(makers[kind])
+    if kind in makers:
+        return made(makers[kind])
+    if kind not in (others := own_pictures(subject.model)):
+        raise no_such(kind, [*makers, *others])
+    return made(others[kind])
 
 
 def judged(

@@ -83,7 +83,7 @@ class Model[P: Posterior](ABC):
 
     def exact(self) -> P:
         """The exact posterior, worked out once."""
-        self._posterior.cautions = self.cautions
+        self._posterior.cautions, self._posterior.carrying = self.cautions, self.carrying
         return self._posterior
 
     def carrying(self, tree: "xr.DataTree", seed: int, **wishes: bool | None) -> "xr.DataTree":

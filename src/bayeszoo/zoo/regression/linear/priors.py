@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -77,21 +77,6 @@ class Priors:
         weights = weight_priors(dict(zip(names, state.texts("weight_priors"), strict=True)), design)
         noise = parse_noise(state.text("noise"))
         return cls(tuple(filter(None, weights)), noise, state.switch("scaled_from_outcome"))
-
-
-def share_priors(prior: Sequence[str] | None, designs: Sequence[Design]) -> list[list[str]]:
-    """For each design, the priors but those on terms that only the other designs have."""
-
-    def suits(text: str, design: Design) -> bool:
-        try:
-            given_priors(text, None, design)
-        except InputError:
-            return False
-        return True
-
-    texts = [prior] if isinstance(prior, str) else prior or ()
-    usable = {text for text in texts if any(suits(text, design) for design in designs)}
-    return [[t for t in texts if t not in usable or suits(t, design)] for design in designs]
 
 
 def given_priors(

@@ -1,8 +1,8 @@
-"""Choosing between linear models: leave-one-out, Bayes factors and the best prior scale."""
+"""Choosing between linear models: leave-one-out beside ArviZ's, and the best prior scale."""
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -27,20 +27,6 @@ NARROWEST = (
 )
 PSIS_ROWS = 20_000  # past this, smoothing each row's weights takes minutes
 _CHAINS, _DRAWS, _BLOCK = 4, 1000, 1000
-
-
-def factor_section(log_evidence: float, log_factors: Sequence[tuple[str, float]]) -> Section:
-    rows: list[dict[str, Cell]] = [
-        {
-            "formula": formula,
-            "log_evidence": log_evidence + log_factor,
-            "log_bayes_factor": log_factor,
-            "bayes_factor": math.exp(log_factor) if abs(log_factor) < 700 else None,
-        }
-        for formula, log_factor in log_factors
-    ]
-    note = "A factor above 1 favours that formula over the first."
-    return Section("bayes_factors", "Bayes factors", rows, note)
 
 
 def at_best_scale(regression: Regression) -> tuple[float, Regression]:
