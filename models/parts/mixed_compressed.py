@@ -75,7 +75,7 @@ def _effects(grouping: Grouping, root: Lower, left: Any, variance: Any) -> pt.Te
         pairs = ((a, b) for a in range(i, size) for b in range(j, size))
         return sum(root[a][i] * root[b][j] * grams[a][b] for a, b in pairs) / variance
 
-    firmness = cholesky([[seen(i, j) + (i == j) for j in range(i + 1)] for i in range(size)])
+    firmness = cholesky([[seen(i, j) + float(i == j) for j in range(i + 1)] for i in range(size)])
     axes = [solve_lower(firmness, [*row, *[0.0] * (size - len(row))]) for row in root]
     pulls = [pt.zeros(count)[group].inc(z * left) / variance for z in Z.T]
     scores = [sum(axes[i][j] * pulls[i] for i in range(size)) for j in range(size)]

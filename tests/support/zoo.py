@@ -1,6 +1,8 @@
 """What each model can do. A model that loses an ability fails here, and is not skipped."""
 
 from bayeszoo.zoo import contract
+from bayeszoo.zoo.command import Example
+from bayeszoo.zoo.registry import command_of
 
 ABILITIES = {
     "mle": contract.HasMLE,
@@ -36,6 +38,27 @@ polls                      simulates accumulates saves mode predicts rows
 vae                                  accumulates saves mode predicts engines rows
 """
 ABLE = {name: set(words) for name, *words in map(str.split, _TABLE.strip().splitlines())}
+
+# A model can take another form, with twins of its own. Each has an example and abilities here, and
+# is held to all that a model is.
+FORMS = {
+    "linear-with-groups": (
+        "linear",
+        Example("", {"formula": "distance ~ age * sex + (age | child)"}, "growth.csv"),
+        "mle simulates accumulates saves predicts tuned",
+    ),
+}
+ABLE_IN_ANY_FORM = ABLE | {form: set(words.split()) for form, (*_, words) in FORMS.items()}
+
+
+def model_and_example(name):
+    """The name on the command line of a model or a form, and its example."""
+    return FORMS[name][:2] if name in FORMS else (name, command_of(name).example)
+
+
+def example_of(name):
+    model, example = model_and_example(name)
+    return command_of(model).model(example.path, example.options)
 
 
 def having(ability):

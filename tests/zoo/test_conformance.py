@@ -19,7 +19,8 @@ from bayeszoo.zoo.contract import Model, twin_point
 from bayeszoo.zoo.registry import LECTURE_MODELS, command_of, model_class, model_names
 from support.entries import state_of
 from support.paths import EXAMPLES, ROOT
-from support.zoo import ABILITIES, ABLE, having
+from support.zoo import ABILITIES, FORMS, example_of, model_and_example
+from support.zoo import ABLE_IN_ANY_FORM as ABLE
 
 SLOW_TO_COMPILE = (
     "gda",
@@ -30,6 +31,7 @@ SLOW_TO_COMPILE = (
     "naive-bayes",
     "polls",
     "vae",
+    *FORMS,
 )
 
 
@@ -38,17 +40,15 @@ def over_the_zoo(ability=None, slow=()):
         pytest.param(
             name, marks=[pytest.mark.xdist_group(name)] + [pytest.mark.slow] * (name in slow)
         )
-        for name in (having(ability) if ability else model_names())
+        for name in (*model_names(), *FORMS)
+        if ability is None or ability in ABLE[name]
     ]
     return pytest.mark.parametrize("name", cases)
 
 
 every_model, every_comparison = over_the_zoo(), over_the_zoo(slow=SLOW_TO_COMPILE)
-
-
-@cache
-def example(name):
-    return model_class(name).example()
+every_name = pytest.mark.parametrize("name", model_names())
+example = cache(example_of)
 
 
 @cache
@@ -57,7 +57,7 @@ def compared(name):
 
 
 def file_and_options(name):
-    example = command_of(name).example
+    example = model_and_example(name)[1]
     return {
         "joint": (EXAMPLES / "simulated_clinic.csv", {}),  # its example has nothing to learn
         "coin": (EXAMPLES / "simulated_clinic.csv", {"column": "flu"}),
@@ -68,7 +68,7 @@ def file_and_options(name):
 
 @cache
 def of_a_file(name):
-    return command_of(name).model(*file_and_options(name))
+    return command_of(example(name).name).model(*file_and_options(name))
 
 
 def test_the_lecture_models_come_first():
@@ -77,9 +77,9 @@ def test_the_lecture_models_come_first():
 
 @every_model
 def test_has_the_abilities_in_the_table_and_no_others(name):
-    entry = model_class(name)
+    entry = type(example(name))
     found = {word for word, ability in ABILITIES.items() if issubclass(entry, ability)}
-    found |= {"predicts"} if command_of(name).predictions else set()
+    found |= {"predicts"} if command_of(entry.name).predictions else set()
     found |= {"rows"} if "saves" in found and example(name).saves_rows else set()
     assert found == ABLE[name] - {"mode"}
 
@@ -113,7 +113,7 @@ def test_three_things_are_all_that_a_model_needs():
 
 
 def test_the_twins_have_the_same_names():
-    expected = {"__init__", *(name.replace("-", "_") for name in model_names())}
+    expected = {"__init__", "mixed", *(name.replace("-", "_") for name in model_names())}
     for twins in ("analytic", "models"):
         assert {path.stem for path in (ROOT / twins).glob("*.py")} == expected
 
@@ -137,7 +137,7 @@ def test_an_update_equals_a_merge_and_counts_each_row(name):
         assert updated.exact().log_evidence == pytest.approx(merged.exact().log_evidence, rel=1e-9)
 
 
-@every_model
+@every_name
 def test_is_exported_documented_and_has_its_twins(name):
     entry, module = model_class(name), name.replace("-", "_")
     assert getattr(bz, entry.__name__) is entry
@@ -206,7 +206,7 @@ def test_json_has_the_fixed_keys(name):
     facts = json.loads(json.dumps(compared(name).to_dict(), allow_nan=False))
     fixed = {"schema", "model", "n", "prior", "method", "error", "log_evidence", "notes"}
     assert fixed <= facts.keys()
-    assert (facts["schema"], facts["model"]) == (1, name)
+    assert (facts["schema"], facts["model"]) == (1, model_and_example(name)[0])
     assert list(facts["quantities"]) == list(example(name).exact().summary().index)
     for row in facts["quantities"].values():
         assert {"variable", "coords", "mean", "sd", "lower", "upper", "map", "mle"} <= row.keys()
@@ -275,7 +275,7 @@ def test_swapping_the_data_equals_building_afresh(name):
         assert LogJoint(swapped)(point) == pytest.approx(LogJoint(fresh)(point), rel=1e-12)
 
 
-@every_model
+@every_name
 @pytest.mark.parametrize("verb", ["exact", "sample", "compare", "check", "calibrate"])
 def test_every_verb_has_help(name, verb, cli):
     status, out, _ = cli(verb, name, "--help")

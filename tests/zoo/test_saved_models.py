@@ -12,7 +12,7 @@ from bayeszoo.core.provenance import Provenance
 from bayeszoo.io.fits import FORMAT, read_fit, write_fit
 from bayeszoo.workflow.fits import load_model
 from support.paths import FIXTURES
-from support.zoo import having
+from support.zoo import ABLE_IN_ANY_FORM
 
 FITS = sorted(FIXTURES.glob("format*/*.fit.json"))
 JUNK = (None, "x", 1e308, -1, 0.5, True, [], {}, [["x"]], 10**400)
@@ -21,8 +21,8 @@ QUICK = ("coin.fit.json", "die.fit.json", "linear.fit.json", "network.fit.json")
 
 def test_every_model_that_saves_has_a_fixture():
     """fixtures/add_missing.py adds those of new models before a release."""
-    saved = {read_fit(path)[0] for path in FITS}
-    assert saved == set(having("saves"))
+    saved = {path.name.removesuffix(".fit.json") for path in FITS}
+    assert saved == {name for name, able in ABLE_IN_ANY_FORM.items() if "saves" in able}
 
 
 @pytest.mark.parametrize("path", FITS, ids=lambda path: f"{path.parent.name}/{path.name}")

@@ -72,18 +72,20 @@ def plainest_first(spellings: Iterable[str]) -> list[str]:
     return sorted(spellings, key=lambda text: (len(text), not text.isascii(), text.isupper(), text))
 
 
-def merge_levels(*groups: Iterable[str], match: Match = Match.LOOSE) -> tuple[str, ...]:
+def merge_levels(
+    *groups: Iterable[str], match: Match = Match.LOOSE, most: int = MOST_LEVELS
+) -> tuple[str, ...]:
     """The sorted levels of several chunks, each once however the chunks spell it."""
     spellings: dict[Key, str] = {}
     for level in plainest_first({level for group in groups for level in group}):
         spellings.setdefault(label_key(level, match), level)
-    check_level_count(len(spellings), "A column")
+    check_level_count(len(spellings), "A column", most)
     return tuple(sorted(spellings.values(), key=level_order))
 
 
-def check_level_count(count: int, column: str) -> None:
-    if count > MOST_LEVELS:
+def check_level_count(count: int, column: str, most: int = MOST_LEVELS) -> None:
+    if count > most:
         raise InputError(
-            f"{column} has more than {MOST_LEVELS:,} different labels, which is the limit. "
+            f"{column} has more than {most:,} different labels, which is the limit. "
             "Is it an ID or a measurement, rather than a category?"
         )

@@ -2,6 +2,7 @@
 
 MOST_COLUMNS = 20_000
 MOST_LEVELS = 10_000  # distinct labels in one column
+MOST_GROUPS = 200_000  # the same, in a column that only names the groups of a group term
 MOST_DRAWS = 10_000_000
 MOST_NESTING = 64  # brackets within brackets in a saved fit
 LONGEST_ROW_BYTES = 16 * 2**20

@@ -30,7 +30,12 @@ _LOST_ZERO = re.compile(r"[.,]\d*[1-9]0+$")  # 3.10 may be a version, where 3.0 
 
 
 def read_labels(
-    table: "Table", column: str, levels: Sequence[str] | None, allow_missing: bool, declared: bool
+    table: "Table",
+    column: str,
+    levels: Sequence[str] | None,
+    allow_missing: bool,
+    declared: bool,
+    most: int,
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     """See `Table.labels`."""
     column, cells = table.resolve(column), table.column(column)
@@ -43,11 +48,11 @@ def read_labels(
     seen = np.flatnonzero(tally).tolist()
     if known is None:
         # Allow a few spellings of each level, but do not work through a column of IDs.
-        check_level_count(len(seen) // 4, f"Column {column!r} of {table.source}")
+        check_level_count(len(seen) // 4, f"Column {column!r} of {table.source}", most)
         groups: dict[Key, Counter[str]] = defaultdict(Counter)
         for code in seen:
             groups[label_key(texts[code], match)][texts[code]] += int(tally[code])
-        check_level_count(len(groups), f"Column {column!r} of {table.source}")
+        check_level_count(len(groups), f"Column {column!r} of {table.source}", most)
         commonest = (max(plainest_first(g), key=g.__getitem__) for g in groups.values())
         spelt = {label_key(label, match): label for label in cells.declared if declared}
         spelt |= {label_key(label, match): label for label in commonest}

@@ -13,7 +13,7 @@ import numpy as np
 from bayeszoo.core.checks import LARGEST_COUNT
 from bayeszoo.core.errors import InputError, listing, unknown
 from bayeszoo.core.labels import fold, tidy
-from bayeszoo.core.limits import MOST_COLUMNS
+from bayeszoo.core.limits import MOST_COLUMNS, MOST_LEVELS
 from bayeszoo.core.provenance import Provenance
 from bayeszoo.core.settings import Options, setting
 from bayeszoo.data.binary import read_binary
@@ -254,6 +254,7 @@ class Table:
         levels: Sequence[str] | None = None,
         allow_missing: bool = False,
         declared: bool = False,
+        most: int = MOST_LEVELS,
     ) -> tuple[np.ndarray, tuple[str, ...]]:
         """Each row's index into the levels, and the levels: those given, else those seen, sorted.
 
@@ -261,7 +262,7 @@ class Table:
         A missing cell has index -1 where that is allowed. With `declared`, the levels of a
         pandas Categorical count even if no row has them.
         """
-        return read_labels(self, column, levels, allow_missing, declared)
+        return read_labels(self, column, levels, allow_missing, declared, most)
 
     def binary(
         self, column: str, success: object = None, failure: object = None

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
@@ -46,6 +47,12 @@ class Entry[D, Q, P: Posterior](Model[P]):
 
     def _check(self) -> None:
         """Refuse data and a prior that this model cannot have, wherever they came from."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Less what was worked out from it, which can be large, and can hold closures."""
+        kind = type(self)
+        cached = {k for k in vars(self) if isinstance(getattr(kind, k, None), cached_property)}
+        return {name: value for name, value in vars(self).items() if name not in cached}
 
     @classmethod
     def of(cls, data: D, prior: Q, provenance: Provenance | None = None) -> Self:

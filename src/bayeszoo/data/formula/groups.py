@@ -10,6 +10,7 @@ import numpy as np
 
 from bayeszoo.core.errors import InputError
 from bayeszoo.core.labels import Match, label_key, merge_levels
+from bayeszoo.core.limits import MOST_GROUPS
 from bayeszoo.core.quantities import Array
 from bayeszoo.data.formula.design import Grouping
 
@@ -41,7 +42,8 @@ class Groups:
     @classmethod
     def of(cls, grouping: Grouping, table: "Table") -> tuple[Self, Array]:
         """The groups of some complete rows, and the position of each row's."""
-        codes, levels = zip(*map(table.labels, grouping.columns), strict=True)
+        labels = (table.labels(column, most=MOST_GROUPS) for column in grouping.columns)
+        codes, levels = zip(*labels, strict=True)
         members, places = distinct_rows(codes)
         return cls(levels, members, table.reading.match), places
 
@@ -65,7 +67,7 @@ class Groups:
             return self, np.arange(len(self)), np.arange(len(self))
         match = max(self.match, other.match)
         pairs = zip(self.levels, other.levels, strict=True)
-        levels = tuple(merge_levels(*pair, match=match) for pair in pairs)
+        levels = tuple(merge_levels(*pair, match=match, most=MOST_GROUPS) for pair in pairs)
         both = np.hstack([each._codes_in(levels, match) for each in (self, other)])
         members, places = distinct_rows(both)
         return type(self)(levels, members, match), places[: len(self)], places[len(self) :]
