@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from bayeszoo.cli.output import tell
+from bayeszoo.cli.output import SHOW_PRIORS, tell
 from bayeszoo.core.errors import InputError
 from bayeszoo.core.settings import Options, split_list
 from bayeszoo.zoo.accumulation import Fit, fit_like
@@ -157,7 +157,7 @@ class ModelVerb(SubjectFirst):
     """`bayeszoo VERB MODEL [FILE] [options]`."""
 
     def __init__(self, action: Callable[[Request], int | None], *flags: Option) -> None:
-        self.action, self.flags = action, (*flags, JSON)
+        self.action, self.flags = action, (*flags, SHOW_PRIORS, JSON)
         options = "Each model has options of its own: add --help after its name."
         super().__init__(
             action.__name__,

@@ -8,7 +8,7 @@ import click
 
 from bayeszoo.cli import building
 from bayeszoo.cli.building import JSON, QUANTITIES, Request, SubjectFirst, output_option
-from bayeszoo.cli.output import reader_may_leave, show, show_json, tell
+from bayeszoo.cli.output import SHOW_PRIORS, reader_may_leave, show, show_json, tell
 from bayeszoo.core.errors import BayeszooError, InputError
 from bayeszoo.io.atomic import sole_writer
 from bayeszoo.report.exact import ExactResult, model_facts
@@ -160,7 +160,7 @@ def _save(model: Fit, path: str) -> None:
     tell(f"Saved the fit to {path}")
 
 
-_MERGE_FLAGS = (_SAVE, QUANTITIES, JSON)
+_MERGE_FLAGS = (_SAVE, QUANTITIES, SHOW_PRIORS, JSON)
 VERBS = (
     FitVerb(
         predict,
@@ -168,7 +168,7 @@ VERBS = (
         output_option("the predictions", "OUT.csv"),
         Option("--level", "The mass of each interval. [default: 0.95]", "P", float),
     ),
-    FitVerb(update, "MORE.csv", _SAVE, QUANTITIES),
+    FitVerb(update, "MORE.csv", _SAVE, QUANTITIES, SHOW_PRIORS),
     click.Command(
         "merge",
         callback=_merge,
