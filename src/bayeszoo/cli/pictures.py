@@ -15,7 +15,9 @@ from bayeszoo.zoo.command import Option
 from bayeszoo.zoo.contract import Model
 
 if TYPE_CHECKING:
+    from bayeszoo.cli.building import Request
     from bayeszoo.report.comparison import Comparison
+    from bayeszoo.report.exact import ExactResult
     from bayeszoo.report.suite import Suites
 
 PLOT = Option("--plot", "Save a picture, as .png, .svg or .pdf.", "FILE")
@@ -60,3 +62,14 @@ def save_report(flags: Options, result: "Comparison | Suites") -> None:
             words[end:end] = ["--seed", str(result.seed)]
         result.report(flags["report"], command=shlex.join(["bayeszoo", *words]))
         tell(f"Saved the report to {flags['report']}")
+
+
+def save_exact_report(request: "Request", result: "ExactResult") -> None:
+    if path := request.flags.get("report"):
+        from bayeszoo.report.exact_page import write_exact_report
+
+        example = request.command.example.description.rstrip(".")
+        source = f"This is the bundled example: {example}." if request.is_example else None
+        command = shlex.join(["bayeszoo", *click.get_current_context().obj])
+        write_exact_report(result, path, request.flags.get("seed"), command, source)
+        tell(f"Saved the report to {path}")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
 from bayeszoo.cli import pictures, scripts
 from bayeszoo.cli.building import QUANTITIES, SEED, ModelVerb, Request, output_option
@@ -73,7 +73,7 @@ def exact(request: Request) -> None:
         return
     pictures.refuse_early(flags, model, OF_EXACT)
     result = show_and_save(model, request)
-    pictures.save_report(flags, cast(Any, result))
+    pictures.save_exact_report(request, result)
     pictures.save_plot(flags, partial(model.plot, quantities=request.quantities))
 
 

@@ -71,6 +71,8 @@ class Recognised(Posterior):
 
     plot: Callable[..., Any]
     """Its picture, as a model of the zoo's `plot` gives."""
+    report: Callable[..., None]
+    """Its page, as a model of the zoo's `report` writes."""
 
     def __init__(self, joint: Joint) -> None:
         self._joint, self._reading, self._marginals = joint, joint.reading, Marginals(joint)

@@ -46,10 +46,12 @@ def styled() -> Iterator[None]:
         yield
 
 
-def draw(picture: Picture) -> Figure:
+def draw(picture: Picture, *, stacked: bool = False) -> Figure:
+    """`stacked` is for a phone: one column of panels, each of half the usual width."""
     count = len(picture.panels)
     columns = picture.columns or (2 if count == 4 else min(count, 3 if count <= 18 else 4))
-    sizes = [_size(panel, columns) for panel in picture.panels]
+    columns = 1 if stacked else columns
+    sizes = [_size(panel, 2 if stacked else columns) for panel in picture.panels]
     heights = [max(h for _, h in sizes[row : row + columns]) for row in range(0, count, columns)]
     width = max(w for w, _ in sizes)
     with styled():

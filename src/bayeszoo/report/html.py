@@ -21,14 +21,14 @@ def fragment(blocks: Iterable[Block]) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
 
 
-def as_html(blocks: Iterable[Block], most_rows: int) -> str:
+def as_html(blocks: Iterable[Block], most_rows: int, digits: int = 6) -> str:
     parts = []
     for block in blocks:
         match block:
             case Heading():
                 parts.append(f"<h4>{escaped(block.text)}</h4>")
             case Section():
-                parts.append(_table(block, most_rows))
+                parts.append(_table(block, most_rows, digits))
             case Note():
                 parts.append(f"<p><small>Note: {escaped(block.text)}</small></p>")
             case Paragraph():
@@ -56,11 +56,11 @@ def _badge(verdict: str) -> str:
     )
 
 
-def _table(section: Section, most_rows: int) -> str:
+def _table(section: Section, most_rows: int, digits: int) -> str:
     rows = section.rows[:most_rows]
     columns = []
     for name in dict.fromkeys(name for row in rows for name in row):
-        texts = [cell_text(name, row) for row in rows]
+        texts = [cell_text(name, row, digits) for row in rows]
         side = "" if all(map(NUMBER.fullmatch, texts)) else ' style="text-align:left"'
         cells = (f"<td{side}>{(_badge if name == 'verdict' else escaped)(t)}</td>" for t in texts)
         columns.append([f"<th{side}>{escaped(name)}</th>", *cells])

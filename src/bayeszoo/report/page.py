@@ -4,6 +4,7 @@ import base64
 import html
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from importlib import metadata, resources
 from typing import TYPE_CHECKING
 
@@ -15,10 +16,11 @@ from bayeszoo.report import plots
 from bayeszoo.report.blocks import Block, Line, Note, Paragraph
 from bayeszoo.report.display import particulars
 from bayeszoo.report.exact import closed_form_lines, evidence_line
-from bayeszoo.report.figures import Figure, encoded
+from bayeszoo.report.figures import Figure, draw, encoded, styled
 from bayeszoo.report.html import as_html, escaped
 from bayeszoo.report.kinds import OF_BOTH, OF_EXACT
 from bayeszoo.report.subject import Subject
+from bayeszoo.zoo.pictures import Picture
 from bayeszoo.zoo.sections import Cell, Section
 from bayeszoo.zoo.wording import joined
 
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 MOST_ROWS = 1000
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _PIXELS_AN_INCH = 110
+_MOST_STACKED = 12
 _MEANING = {
     "agrees": "No test found a difference, and there were enough draws to have found one of "
     "the size given below.",
@@ -78,21 +81,24 @@ def _page(comparison: "Comparison", command: str | None) -> str:
 
 
 def document(
-    name: str, verdict: str, headline: str, meaning: str, lead: str, parts: Mapping[str, str]
+    name: str, verdict: str | None, headline: str, meaning: str, lead: str, parts: Mapping[str, str]
 ) -> str:
-    """A whole page. `lead` and the `parts`, which stand under their titles, are HTML already."""
-    versions = ", ".join(
-        f"{n} {metadata.version(n)}" for n in ("bayeszoo", "pymc", "arviz", "nutpie")
-    )
+    """A whole page. `lead` and the `parts`, which stand under their titles, are HTML already.
+
+    One with no verdict is of an exact answer alone.
+    """
+    used = ("pymc", "arviz", "nutpie") if verdict else ("numpy", "scipy")
+    versions = ", ".join(f"{n} {metadata.version(n)}" for n in ("bayeszoo", *used))
     return "\n".join(
         [
             '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-            f"<title>{escaped(f'{name}: {verdict}')}</title>",
+            f"<title>{escaped(f'{name}: {verdict or headline}')}</title>",
             f"<style>\n{resources.files(__package__).joinpath('page.css').read_text()}</style>",
-            f'</head>\n<body>\n<header class="{verdict}">\n<h1>{escaped(headline)}</h1>',
-            f"<p>{escaped(meaning)}</p>\n</header>\n<main>",
+            f'</head>\n<body>\n<header class="{verdict or "finding"}">',
+            f"<h1>{escaped(headline)}</h1>",
+            f"<p>{escaped(meaning)}</p>" * bool(meaning) + "\n</header>\n<main>",
             lead,
             '<p class="narrow">Wide tables scroll sideways, and plots can be zoomed.</p>',
             *(
@@ -158,9 +164,23 @@ def _kinds(subject: Subject) -> list[str]:
 
 def figures(subject: Subject, kinds: Iterable[str]) -> Iterator[str]:
     makers = plots.kinds(subject)
-    for kind in kinds:
+    return images({kind: makers[kind] for kind in kinds})
+
+
+def images(
+    makers: Mapping[str, Callable[[], Picture | Figure]], *, stacks: bool = False
+) -> Iterator[str]:
+    """With `stacks`, each picture of a few panels is drawn a second time, to fit a phone."""
+    for kind, maker in makers.items():
         try:
-            yield _image(plots.made(makers[kind]))
+            with styled():
+                made = maker()
+            narrow = None
+            if isinstance(made, Picture):
+                if stacks and len(made.panels) <= _MOST_STACKED:
+                    narrow = draw(replace(made, caption=""), stacked=True)
+                made = draw(made)
+            yield _image(made, narrow)
         except UnsupportedError:  # this picture does not suit these data
             continue
         except Exception as error:  # one picture's failure must not lose a long run's report
@@ -169,15 +189,21 @@ def figures(subject: Subject, kinds: Iterable[str]) -> Iterator[str]:
             )
 
 
-def _image(figure: Figure) -> str:
-    """A phone shows the whole picture, to zoom into, and repeats its small print as text."""
-    content = base64.b64encode(encoded(figure, "svg", dpi=110)).decode()
-    width = round(figure.get_figwidth() * _PIXELS_AN_INCH)
-    return (
-        f'<figure><img alt="{escaped(figure.title)}" width="{width}" '
-        f'src="data:image/svg+xml;base64,{content}">'
-        f"<figcaption>{escaped(figure.caption)}</figcaption></figure>"
-    )
+def _image(figure: Figure, narrow: Figure | None) -> str:
+    """A phone shows the `narrow` one or else the whole, to zoom into, and the caption as text."""
+    image = f'<img alt="{escaped(figure.title)}" width="{_width(figure)}" src="{_address(figure)}">'
+    if narrow is not None:
+        source = f'<source media="screen and (max-width: 40rem)" srcset="{_address(narrow)}">'
+        image = f"<picture>{source}{image}</picture>"
+    return f"<figure>{image}<figcaption>{escaped(figure.caption)}</figcaption></figure>"
+
+
+def _width(figure: Figure) -> int:
+    return round(figure.get_figwidth() * _PIXELS_AN_INCH)
+
+
+def _address(figure: Figure) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(encoded(figure, 'svg', dpi=110)).decode()}"
 
 
 def reproduction(seed: int | None, command: str | None, verb: str) -> str:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from bayeszoo.zoo.contract import Model
     from bayeszoo.zoo.pictures import Pictures
     from bayeszoo.zoo.sections import Account
+    from bayeszoo.zoo.telling import Teller
 
 EXACT, PREDICT, SAMPLING = ("exact",), ("predict",), ("sample", "compare")
 
@@ -97,7 +98,7 @@ class Command[M]:
         Its own, the default first, listing only those that the data allow; and those of an
         engine's draws, each array shaped (draw, ...).
     account
-        What its posterior says, in the data's own words, for a report. It is given the level too.
+        What its posterior says, in the data's own words, for a report. A regression needs none.
     """
 
     options: tuple[Option, ...]
@@ -112,7 +113,7 @@ class Command[M]:
     prior_options: Callable[[M], Sequence[str]] = lambda model: ()
     pictures: Callable[[M], "Pictures"] = lambda model: {}
     pictures_of: Callable[[M, Point], "Pictures"] | None = None
-    account: Callable[[M, Any, float], "Account"] | None = None
+    account: Callable[[M, "Teller"], "Account"] | None = None
 
     def model(self, file: str | None, options: Options) -> M:
         """The model that a command line describes."""

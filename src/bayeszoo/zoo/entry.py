@@ -129,6 +129,28 @@ class Entry[D, Q, P: Posterior](Model[P]):
 
         return plot_model(self, kind, draws, quantities)
 
+    def report(
+        self,
+        path: str | PathLike[str],
+        *,
+        quantities: Iterable[str] | None = None,
+        level: float = 0.95,
+        against: Iterable[Any] = (),
+        seed: int = 0,
+    ) -> None:
+        """Write one HTML page for a colleague, which opens with the finding in plain words.
+
+        Parameters
+        ----------
+        against
+            Rival models of the same outcomes, to compare by leave-one-out.
+        seed
+            For the exact draws that the checks use. No sampler runs.
+        """
+        from bayeszoo.report.exact_page import report_model
+
+        report_model(self, path, quantities, level, against, seed)
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write this fit as JSON, for `bayeszoo.load`."""
         from bayeszoo.io.fits import write_fit

@@ -23,6 +23,14 @@ def percent(share: float, spread: float | None = None) -> str:
     return f"{figure(100 * share, spread and 100 * spread)}%"
 
 
+def share(value: float, spread: float | None = None) -> str:
+    """A percentage of a whole, which rounding never turns into all of it."""
+    rest = 1 - value
+    if 0 <= rest < 1e-6:
+        return "nearly 100%" if rest else "100%"
+    return percent(value, min(spread or 0.01, 10 * rest) if 0 < rest < 0.05 else spread)
+
+
 def chance(probability: float, error: float = 0.0) -> str:
     """Such as 62% or over 99.9%. Rounding never makes it certain, or finer than its error."""
     finest = 0.001 if not error > 0.0005 else 0.01
@@ -44,3 +52,7 @@ def joined(words: Iterable[str], most: int = 6) -> str:
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def capitalised(sentence: str) -> str:
+    return sentence[:1].upper() + sentence[1:]

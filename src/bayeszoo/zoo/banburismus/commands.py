@@ -7,6 +7,7 @@ from bayeszoo.analytic.parts.banburismus_stopping import error_bound
 from bayeszoo.core.seeds import resolve_seed
 from bayeszoo.core.settings import Options
 from bayeszoo.zoo.banburismus import pictures
+from bayeszoo.zoo.banburismus.account import account
 from bayeszoo.zoo.banburismus.entry import OFFSETS, SETTINGS, STOP, UNRELATED, Banburismus
 from bayeszoo.zoo.command import EXACT, Command, Example, Option, picked
 from bayeszoo.zoo.sections import Section
@@ -53,6 +54,7 @@ BANBURISMUS: Command[Banburismus] = Command(
     typed=lambda options: Banburismus(**picked(options, "first", "second", *SETTINGS)),
     update=lambda fit, file, options: fit.update(file, **keywords(options, "column")),
     sections=_sections,
+    account=account,
     pictures=lambda model: {
         "running": lambda: pictures.running(model.exact()),
         "scores": lambda: pictures.scores(model.exact()),

@@ -1,5 +1,6 @@
 """The tables that `--loo`, `--against`, `--checks` and `--sensitivity` add to an exact answer."""
 
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -38,18 +39,28 @@ def sections(model: Model[Any], options: Options) -> list[Section]:
     return found
 
 
-def unasked(model: Model[Any], seed: int | None = None) -> list[Section]:
-    """The checks and the sensitivity, as far as they are quick and need no PyMC."""
+def unasked(
+    model: Model[Any], seed: int | None = None, asked: Container[str] = ()
+) -> list[Section]:
+    """The checks and the sensitivity, unless `asked`, if they are quick and need no PyMC."""
     from bayeszoo.zoo.checks.log_priors import are_stated
     from bayeszoo.zoo.checks.rows import holds_rows, rows_of
     from bayeszoo.zoo.checks.sensitivity import sensitivity
 
     found: list[Section] = []
     with suppress(BayeszooError):
-        if holds_rows(model) and len(rows := rows_of(model, "A check")) <= _QUICK_ROWS:
+        if (
+            "checks" not in asked
+            and holds_rows(model)
+            and len(rows := rows_of(model, "A check")) <= _QUICK_ROWS
+        ):
             found += _of_fit(model, seed or 0, rows)
     with suppress(BayeszooError):
-        if len(model.quantities) <= _QUICK_QUANTITIES and are_stated(model):
+        if (
+            "sensitivity" not in asked
+            and len(model.quantities) <= _QUICK_QUANTITIES
+            and are_stated(model)
+        ):
             found += sensitivity(model, seed or 0).sections()
     return found
 

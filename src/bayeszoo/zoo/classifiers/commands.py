@@ -7,6 +7,7 @@ from bayeszoo.core.errors import InputError
 from bayeszoo.core.settings import Options
 from bayeszoo.data.table import Table
 from bayeszoo.zoo.classifiers import gda, pictures
+from bayeszoo.zoo.classifiers.account import account
 from bayeszoo.zoo.classifiers.classifier import Classifier
 from bayeszoo.zoo.classifiers.naive_bayes import NaiveBayes
 from bayeszoo.zoo.command import PREDICT, Command, Example, Option, picked
@@ -64,7 +65,9 @@ def _command[M: Classifier[Any]](
             raise InputError("Give a formula such as --formula 'class ~ .'.")
         return entry(given["formula"], file, **keywords(given, "prior", "classes", "covariance"))
 
-    return Command(options, example, read, predictions=_predictions, pictures=_pictures)
+    return Command(
+        options, example, read, predictions=_predictions, pictures=_pictures, account=account
+    )
 
 
 GDA = _command(

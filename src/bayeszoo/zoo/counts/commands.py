@@ -7,6 +7,7 @@ from bayeszoo.core.errors import InputError
 from bayeszoo.core.settings import Options, split_list
 from bayeszoo.zoo.command import PREDICT, Command, Example, Option, picked
 from bayeszoo.zoo.counts import coin, die, pictures, poisson
+from bayeszoo.zoo.counts.accounts import coin_account, die_account, poisson_account
 from bayeszoo.zoo.new_rows import needless
 from bayeszoo.zoo.sections import Section
 from bayeszoo.zoo.table_options import keywords
@@ -94,6 +95,7 @@ COIN: Command[coin.Coin] = Command(
     sections=_running("The estimate after each flip"),
     predictions=_predicting("flips"),
     pictures=pictures.coin_pictures,
+    account=coin_account,
 )
 
 DIE: Command[die.Die] = Command(
@@ -135,6 +137,7 @@ DIE: Command[die.Die] = Command(
     sections=_running("The posterior means after each roll"),
     predictions=_predicting("rolls"),
     pictures=pictures.die_pictures,
+    account=die_account,
 )
 
 POISSON: Command[poisson.Poisson] = Command(
@@ -166,4 +169,5 @@ POISSON: Command[poisson.Poisson] = Command(
         fit.data._replace(**picked(options, "column", "exposure"))
     ),
     predictions=_predicting("periods", "exposure"),
+    account=poisson_account,
 )

@@ -7,6 +7,7 @@ from functools import partial
 from bayeszoo.core.settings import Options
 from bayeszoo.zoo.command import EXACT, Command, Example, Option
 from bayeszoo.zoo.gp import entry, pictures
+from bayeszoo.zoo.gp.account import account
 from bayeszoo.zoo.gp.kernel import PARAMETERS
 from bayeszoo.zoo.pictures import Pictures
 from bayeszoo.zoo.regression.options import FORMULA, aligned_predictions, formula_of
@@ -71,4 +72,5 @@ GP: Command[entry.GP] = Command(
     sections=_sections,
     predictions=lambda model, *asked: aligned_predictions(model.exact(), model.data.design, *asked),
     pictures=_pictures,
+    account=account,
 )

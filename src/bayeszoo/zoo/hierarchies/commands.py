@@ -11,6 +11,7 @@ from bayeszoo.data.predicting import in_line
 from bayeszoo.data.table import Table
 from bayeszoo.zoo.command import EXACT, Command, Example, Option, picked
 from bayeszoo.zoo.hierarchies import pictures
+from bayeszoo.zoo.hierarchies.account import account
 from bayeszoo.zoo.hierarchies.binomial import HierarchicalBinomial
 from bayeszoo.zoo.hierarchies.hierarchy import Hierarchy
 from bayeszoo.zoo.hierarchies.normal import HierarchicalNormal
@@ -68,6 +69,7 @@ def _command[M: Hierarchy[Any]](
         ),
         sections=_sections,
         predictions=_predictions,
+        account=account,
         pictures=lambda model: {
             "shrinkage": lambda: pictures.shrinkage(model.exact()),
             "funnel": partial(pictures.funnel, model, None),

@@ -11,6 +11,7 @@ from bayeszoo.core.settings import Options
 from bayeszoo.data.predicting import in_line
 from bayeszoo.zoo.command import SAMPLING, Command, Example, Option
 from bayeszoo.zoo.mixtures import em, pictures
+from bayeszoo.zoo.mixtures.account import account
 from bayeszoo.zoo.mixtures.entry import Mixture
 from bayeszoo.zoo.new_rows import named_table, needed, numbered_section
 from bayeszoo.zoo.pictures import Pictures
@@ -100,4 +101,5 @@ MIXTURE: Command[Mixture] = Command(
         pictures.of_exact(model.spec, model.exact()) if model.spec.is_small else {}
     ),
     pictures_of=_pictures_of,
+    account=account,
 )

@@ -10,6 +10,7 @@ from bayeszoo.core.settings import Options, split_list
 from bayeszoo.data.table import Table
 from bayeszoo.zoo.command import EXACT, PREDICT, Command, Example, Option
 from bayeszoo.zoo.networks import pictures
+from bayeszoo.zoo.networks.account import learned_account, network_account
 from bayeszoo.zoo.networks.arcs import parse_arcs
 from bayeszoo.zoo.networks.cell_counts import distinct_names
 from bayeszoo.zoo.networks.counted import DEFAULT_PRIOR, CountedModel
@@ -115,6 +116,7 @@ NETWORK: Command[Network] = Command(
     predictions=answered_cases,
     pictures=_network_pictures,
     pictures_of=_sampled_pictures,
+    account=network_account,
 )
 
 JOINT: Command[Joint] = Command(
@@ -166,4 +168,5 @@ LEARNED_NETWORK: Command[LearnedNetwork] = Command(
     sections=learned_sections,
     predictions=lambda model, *asked: answered_cases(model.network(), *asked),
     pictures=_learned_pictures,
+    account=learned_account,
 )

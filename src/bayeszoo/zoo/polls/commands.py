@@ -11,6 +11,7 @@ from bayeszoo.zoo.command import EXACT, Command, Example, Option, picked
 from bayeszoo.zoo.new_rows import needless
 from bayeszoo.zoo.pictures import Pictures
 from bayeszoo.zoo.polls import pictures
+from bayeszoo.zoo.polls.account import account
 from bayeszoo.zoo.polls.entry import Polls
 from bayeszoo.zoo.sections import Section
 from bayeszoo.zoo.table_options import keywords
@@ -97,4 +98,5 @@ POLLS: Command[Polls] = Command(
         word for name, sd in model.priors.items() for word in ("--scale", f"{name}={sd}")
     ],
     pictures=_pictures,
+    account=account,
 )

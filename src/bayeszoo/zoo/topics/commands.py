@@ -12,6 +12,7 @@ from bayeszoo.zoo.pictures import Pictures
 from bayeszoo.zoo.sections import Cell, Section
 from bayeszoo.zoo.table_options import keywords
 from bayeszoo.zoo.topics import hlda, lda, pictures
+from bayeszoo.zoo.topics.account import account
 from bayeszoo.zoo.topics.topic_model import READING, WORDS_SHOWN, TopicModel
 
 if TYPE_CHECKING:
@@ -109,6 +110,7 @@ LDA: Command[lda.LDA] = Command(
     read=partial(_read, lda.LDA),
     sample_sections=_lda_sections,
     pictures=_pictures,
+    account=account,
     pictures_of=lambda model, draws: (
         {"topics": lambda: pictures.topics(model.results(draws))} if "word_counts" in draws else {}
     ),
@@ -133,6 +135,7 @@ HLDA: Command[hlda.HLDA] = Command(
     read=partial(_read, hlda.HLDA),
     sample_sections=_hlda_sections,
     pictures=_pictures,
+    account=account,
     pictures_of=lambda model, draws: (
         {"tree": lambda: pictures.tree(model.results(draws))}
         if {"path", "z"} <= draws.keys()

@@ -89,7 +89,7 @@ class UserModel(Entry[Held, None, Posterior], Simulates, HasJointDensity):
             found = recognised(held.model, Limits(held.time_limit, held.memory_limit), held.hints)
         except DeclinedError as error:
             return error
-        found.plot = self.plot
+        found.plot, found.report = self.plot, self.report
         return found
 
     @cached_property

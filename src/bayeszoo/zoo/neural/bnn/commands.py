@@ -8,6 +8,7 @@ from bayeszoo.core.settings import Options
 from bayeszoo.data.table import Table
 from bayeszoo.zoo.command import SAMPLING, Command, Example, Option
 from bayeszoo.zoo.neural.bnn import entry, pictures
+from bayeszoo.zoo.neural.bnn.account import account
 from bayeszoo.zoo.new_rows import named_table, numbered_section
 from bayeszoo.zoo.regression.options import FORMULA, aligned_predictions, formula_of
 from bayeszoo.zoo.sections import Section
@@ -76,4 +77,5 @@ BNN: Command[entry.BNN] = Command(
     predictions=_predictions,
     pictures=lambda model: {"fit": partial(pictures.exact_fit, model)} if model.is_solvable else {},
     pictures_of=lambda model, draws: pictures.of_draws(model, draws) if "W1" in draws else {},
+    account=account,
 )
