@@ -19,7 +19,10 @@ from bayeszoo.zoo.contract import Model
 MOST_PANELS = 12
 MOST_ROWS = 60
 
-_ARVIZ_GROUPS = {"posterior", "sample_stats", "observed_data", "constant_data", "log_likelihood"}
+_ARVIZ_GROUPS = {
+    "posterior", "sample_stats", "observed_data", "constant_data", "log_likelihood",
+    "posterior_predictive",
+}  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)

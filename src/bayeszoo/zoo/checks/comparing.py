@@ -12,7 +12,7 @@ from bayeszoo.core.errors import UnsupportedError
 from bayeszoo.zoo.checks.alignment import Rival, Seen, aligned, refuse_unlike
 from bayeszoo.zoo.checks.evidence import NoFactorError, factor_section
 from bayeszoo.zoo.checks.loo import REFITS, LeftOut, left_out, summed
-from bayeszoo.zoo.checks.rows import Rows
+from bayeszoo.zoo.checks.rows import Rows, of_twin
 from bayeszoo.zoo.contract import Model, Regresses
 from bayeszoo.zoo.pictures import GREY, Intervals, Panel, Picture, Rule
 from bayeszoo.zoo.sections import Cell, Section
@@ -43,7 +43,7 @@ class Ranking:
                 {"model": name}
                 | dict(zip(("elpd", "se"), sums[name], strict=True))
                 | dict(zip(("difference", "difference_se"), difference, strict=True))
-                | {"mc_error": own.error, "unreliable_rows": len(own.unreliable)}
+                | {"error": own.error, "unreliable": len(own.unreliable)}
             )
         return rows
 
@@ -54,7 +54,8 @@ class Ranking:
         rows = [dict(row) for row in self.rows]
         notes = [
             "elpd sums each row's log density given the other rows, so higher is better, and the "
-            "difference is from the best. Standard errors are over other such data sets.",
+            "difference is from the best. Each se is over other such data sets, and error is "
+            "numerical.",
             *self.notes,
             *_how(list(self.found.values()), list(self.rivals.values()), self.seed),
         ]
@@ -97,7 +98,7 @@ class Ranking:
         )
 
     def _is_clearly_worse(self, row: Mapping[str, Any]) -> bool:
-        error = math.hypot(row["difference_se"], row["mc_error"] + self.rows[0]["mc_error"])
+        error = math.hypot(row["difference_se"], row["error"] + self.rows[0]["error"])
         return bool(-row["difference"] > max(2 * error, _SLIGHT))
 
     def picture(self) -> Picture:
@@ -143,9 +144,10 @@ def labels_of(models: Sequence[Model[Any]]) -> list[str]:
 
 def loo_section(found: LeftOut, rival: Rival, seed: int) -> Section:
     elpd, se = summed(found.densities, found.weights)
-    used = found.shapes[~np.isnan(found.shapes)]
+    used = found.shapes[np.isfinite(found.shapes)]
     row: dict[str, Cell] = {"method": found.method, "elpd": elpd, "se": se}
-    row |= {"mc_error": found.error, "pareto_k": float(used.max()) if len(used) else None}
+    row |= {"error": found.error, "pareto_k": float(used.max()) if len(used) else None}
+    row["unreliable"] = len(found.unreliable)
     meaning = "elpd sums each row's log density given the other rows, so higher is better."
     note = " ".join(filter(None, [found.doubt, meaning, *_how([found], [rival], seed)]))
     return Section("loo", "Leave-one-out log predictive density", [row], note, caution=found.doubt)
@@ -155,7 +157,7 @@ def _how(found: Sequence[LeftOut], rivals: Sequence[Rival], seed: int) -> list[s
     notes, models = [], [rival.model for rival in rivals]
     if draws := max(each.draws for each in found):
         notes.append(
-            f"mc_error is that of importance weights on {draws:,} draws, with seed {seed}."
+            f"The numerical error is of importance weights on {draws:,} draws, with seed {seed}."
         )
     if any(math.isnan(model.exact().error or 0) for model in models):
         notes.append("Some draws are of Laplace's approximation, whose own error is not known.")
@@ -163,6 +165,11 @@ def _how(found: Sequence[LeftOut], rivals: Sequence[Rival], seed: int) -> list[s
         notes.append("A row is left out of its group, so this is of new rows in known groups.")
     if any((each.weights != 1).any() for each in found):
         notes.append("A row of weight k counts as k rows, each left out in turn.")
+    notes += dict.fromkeys(
+        note
+        for model, each in zip(models, found, strict=True)
+        for note in of_twin(model, len(each.y))
+    )
     if any(model.name == "gp" for model in models):
         notes.append("A gp's mean, and any hyperparameters that it maximised, have seen every row.")
     return notes

@@ -4,7 +4,6 @@ A row can move its own group's effects so far that importance weights fail. Inte
 leave the weights only the variables that all groups share, which no one row moves much.
 """
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from bayeszoo.core.quantities import Array, Point
-from bayeszoo.zoo.checks.rows import Membership, Rows, blocks, correlations_of, size_of, taus_of
+from bayeszoo.zoo.checks.rows import Rows, blocks, taus_of
 
 _MOST_CELLS = 150_000_000  # of all the quadratures together
 _REACH = 7
@@ -24,35 +23,6 @@ class Terms(NamedTuple):
     places: Array
     log_ratios: Array
     log_densities: Array
-
-
-def in_closed_form(rows: Rows, draws: Point) -> Iterator[Terms]:
-    """Of every row with a normal outcome, for the grouping that has the most effects."""
-    membership = max(rows.memberships, key=lambda each: len(each.groups) * each.Z.shape[1])
-    values, vectors = np.linalg.eigh(correlations_of(membership.grouping, draws))
-    sigma = rows.given(draws)["sigma"]
-    taus = taus_of(membership.grouping, draws) / sigma
-    root = taus[:, :, None] * vectors * np.sqrt(np.maximum(values, 0))[:, None, :]
-    for places, starts in _whole_groups(membership, size_of(draws)):
-        Z, weights = membership.Z[places], rows.weights[places]
-        group = np.repeat(np.arange(len(starts)), np.diff([*starts, len(places)]))
-        rest = rows.at(draws, places).eta - membership.term(draws, places)
-        residuals = (rows.y[places] - rest) / sigma
-        gram = np.add.reduceat(weights[:, None, None] * Z[:, :, None] * Z[:, None, :], starts)
-        pulls = np.add.reduceat(residuals[:, :, None] * (weights[:, None] * Z), starts, axis=1)
-        left, right = root[:, None], root.swapaxes(1, 2)[:, None]
-        inner = np.eye(Z.shape[1]) + right @ gram @ left
-        covariance = left @ (1 / inner if Z.shape[1] == 1 else np.linalg.inv(inner)) @ right
-        means = np.einsum("sgjk,sgk->sgj", covariance, pulls)
-        variances = np.einsum("sijk,ijk->si", covariance[:, group], Z[:, :, None] * Z[:, None, :])
-        power = np.minimum(weights, 1)
-        free = np.maximum(1 - power * variances, 1e-300)
-        gaps = (residuals - np.einsum("sik,ik->si", means[:, group], Z)) / free
-        variances /= free
-        constant = np.log(sigma * math.sqrt(2 * math.pi))
-        densities = -(gaps**2 / (1 + variances) + np.log1p(variances)) / 2 - constant
-        ratios = (gaps**2 / (1 / power + variances) - np.log(free)) / 2 + power * constant
-        yield Terms(places, ratios, densities)
 
 
 def by_quadrature(rows: Rows, draws: Point, wanted: Array) -> Iterator[Terms]:
@@ -91,14 +61,3 @@ def by_quadrature(rows: Rows, draws: Point, wanted: Array) -> Iterator[Terms]:
                 else -ratios[some]
             )
         yield Terms(places, ratios, densities)
-
-
-def _whole_groups(membership: Membership, draws: int) -> Iterator[tuple[Array, Array]]:
-    """Runs of rows that split no group, and where in each run its groups start."""
-    order = np.argsort(membership.places, kind="stable")
-    starts = np.flatnonzero(np.diff(membership.places[order], prepend=-1))
-    edges, first = np.append(starts, len(order)), 0
-    for run in blocks(len(order), draws * membership.Z.shape[1] ** 2):
-        if (last := int(np.searchsorted(edges, run.stop))) > first:
-            yield order[edges[first] : edges[last]], edges[first:last] - edges[first]
-            first = last

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy import special
 
 from bayeszoo.core import progress
 from bayeszoo.core.errors import BayeszooError, UnsupportedError
-from bayeszoo.core.quantities import Array, Point
+from bayeszoo.core.quantities import Array
 from bayeszoo.core.seeds import generator
 from bayeszoo.data.columns import NumberColumn, Reading
 from bayeszoo.data.table import Table
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 REFITS = 10
 _FINITE_VARIANCE = 0.5  # of weights with a Pareto k below this
+_ROUGHEST = 0.01  # in a row's log density
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,8 @@ class LeftOut:
     errors, error
         The numerical error of each density, and of their sum.
     shapes
-        The Pareto k of each row's importance weights, or NaN where none were used.
+        The Pareto k of each row's importance weights, or NaN where none were used. It is
+        infinite where the fit without the row is out of all reach of this one.
     draws
         How many those weights were of, or 0.
     """
@@ -54,7 +56,7 @@ class LeftOut:
     error: float
     shapes: Array
     draws: int = 0
-    refitted: Array = field(default_factory=lambda: np.zeros(0, int))
+    refitted: int = 0
 
     @classmethod
     def exactly(
@@ -69,9 +71,9 @@ class LeftOut:
 
     @property
     def method(self) -> str:
-        if not self.draws:
-            return "exact"
-        return "importance weights" + f", {len(self.refitted)} refitted" * bool(len(self.refitted))
+        if self.draws:
+            return "importance weights" + f", {self.refitted} refitted" * bool(self.refitted)
+        return "quadrature" if len(self.unreliable) else "exact"
 
     @property
     def doubt(self) -> str | None:
@@ -80,14 +82,16 @@ class LeftOut:
         worst = unreliable[np.argsort(-self.shapes[unreliable])]
         return (
             f"Leave-one-out is unreliable, and probably too high, for {counted(len(worst), 'row')} "
-            f"that the fit leans on ({joined(map(str, self.rows[worst]))}): Pareto k passes "
-            f"{largest_safe_shape(self.draws):.2g}, and the stated error does not cover that."
+            f"that the fit leans on ({joined(map(str, self.rows[worst]))}). The stated error does "
+            "not cover that."
         )
 
     def frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        columns = {"elpd": self.densities, "error": self.errors, "pareto_k": self.shapes}
+        errors = self.errors.copy()
+        errors[self.unreliable] = np.nan
+        columns = {"elpd": self.densities, "error": errors, "pareto_k": self.shapes}
         frame = pd.DataFrame(columns, pd.Index(self.rows, name="row"))
         return frame.assign(weight=self.weights) if (self.weights != 1).any() else frame
 
@@ -109,12 +113,14 @@ def left_out(
     if not isinstance(model, Regresses):
         return _through_twin(model, seed)
     rows = rows or rows_of(model, "Leave-one-out")
-    return _by_leverage(model, rows) or _by_weights(model, rows, seed, refits)
+    is_normal = rows.response.family == "normal"
+    if is_normal and not rows.memberships and (rows.weights >= 1).all():
+        return _by_leverage(model, rows)
+    route = _of_mixed if is_normal and rows.memberships else _by_weights
+    return route(model, rows, seed, refits).result(rows.numbers, rows.y, rows.family.is_count)
 
 
-def _by_leverage(model: Model[Any], rows: Rows) -> LeftOut | None:
-    if rows.response.family != "normal" or rows.memberships or (rows.weights < 1).any():
-        return None
+def _by_leverage(model: Model[Any], rows: Rows) -> LeftOut:
     from bayeszoo.analytic.parts.linear_selection import leave_one_out
 
     posterior = model.exact()
@@ -124,11 +130,19 @@ def _by_leverage(model: Model[Any], rows: Rows) -> LeftOut | None:
 
 
 class _Estimates:
-    """Each row's estimate so far, and how much each draw sways their sum."""
+    """Each row's estimate so far, and how much each draw sways their sum.
+
+    Attributes
+    ----------
+    bounds
+        The part of each row's error that is not of the draws, and so adds up in full.
+    """
 
     def __init__(self, weights: Array, draws: int) -> None:
         self.weights, self.sway = weights, np.zeros(draws)
-        self.densities, self.errors, self.shapes = np.zeros((3, len(weights)))
+        self.densities, self.errors, self.bounds = np.zeros((3, len(weights)))
+        self.shapes = np.full(len(weights), np.nan)
+        self.refitted: list[int] = []
 
     def add(self, terms: Iterable[Terms], sign: int = 1) -> None:
         """Take these rows' estimates or, with a negative sign, take their sway back."""
@@ -141,19 +155,56 @@ class _Estimates:
                 self.densities[places], self.shapes[places] = densities, shapes
                 self.errors[places] = np.linalg.norm(sways, axis=0)
 
-    def result(
-        self, rows: Array, y: Array, is_count: bool, refitted: Iterable[int] = ()
-    ) -> LeftOut:
-        places = np.array(list(refitted), int)
-        error = float(np.linalg.norm(self.sway) + self.weights[places] @ self.errors[places])
-        found = self.densities, self.errors, error, self.shapes
-        return LeftOut(rows, y, is_count, self.weights, *found, len(self.sway), places)
+    def past(self, shape: float) -> Array:
+        """The rows whose weights have a heavier tail than this, the worst first."""
+        order = np.argsort(-self.shapes, kind="stable")
+        return order[self.shapes[order] > shape]
+
+    def refit(self, model: Model[Any], rows: Rows, most: int) -> None:
+        """Fit again without each of the rows that the estimates are least good for."""
+        doubtful = self.past(min(_FINITE_VARIANCE, largest_safe_shape(len(self.sway) or 4000)))
+        # A weight below 1 has no density of its own in a ratio of evidences.
+        chosen = doubtful[rows.weights[doubtful] >= 1][:most]
+        with progress.task("Refitting without rows that the fit leans on", len(chosen)) as advance:
+            for place in chosen:
+                with suppress(BayeszooError), progress.silenced():
+                    self.densities[place], self.bounds[place] = _by_refitting(model, rows, place)
+                    self.errors[place], self.shapes[place] = 0.0, np.nan
+                    self.refitted.append(place)
+                advance(1)
+
+    def result(self, rows: Array, y: Array, is_count: bool) -> LeftOut:
+        error = float(np.linalg.norm(self.sway) + self.weights @ self.bounds)
+        found = self.densities, self.errors + self.bounds, error, self.shapes
+        return LeftOut(rows, y, is_count, self.weights, *found, len(self.sway), len(self.refitted))
 
 
-def _by_weights(model: Model[Any], rows: Rows, seed: int, refits: int) -> LeftOut:
+def _of_mixed(model: Model[Any], rows: Rows, seed: int, refits: int) -> _Estimates:
+    from bayeszoo.zoo.checks import leverage
+
+    posterior = model.exact()
+    if leverage.suits_lattice(posterior, rows):
+        estimates = _Estimates(rows.weights, 0)
+        estimates.densities, errors = leverage.on_lattice(posterior, rows)
+        is_beyond = errors > max(_ROUGHEST, 10 * posterior.log_evidence_error)
+        estimates.bounds[~is_beyond], estimates.shapes[is_beyond] = errors[~is_beyond], np.inf
+        estimates.refit(model, rows, refits)
+        return estimates
+    points = posterior.integral.draw(draw_count(len(rows), 100), generator(seed))
+    estimates = _Estimates(rows.weights, len(points))
+    for terms, is_lost in leverage.given_scales(posterior, rows, points):
+        estimates.add([terms])
+        estimates.shapes[terms.places[is_lost.mean(axis=0) > _ROUGHEST]] = np.inf
+    estimates.refit(model, rows, refits)
+    refitted = np.array(estimates.refitted, int)
+    for terms, _ in leverage.given_scales(posterior, rows.take(refitted), points):
+        estimates.add([terms._replace(places=refitted[terms.places])], -1)
+    return estimates
+
+
+def _by_weights(model: Model[Any], rows: Rows, seed: int, refits: int) -> _Estimates:
     draws = model.exact().draw(draw_count(len(rows)), generator(seed))
-    estimates, every = _Estimates(rows.weights, size_of(draws)), np.arange(len(rows))
-    integrated = np.zeros(len(rows), bool)
+    estimates = _Estimates(rows.weights, size_of(draws))
 
     def plain(places: Array) -> Iterable[Terms]:
         for run in blocks(len(places), size_of(draws)):
@@ -161,44 +212,29 @@ def _by_weights(model: Model[Any], rows: Rows, seed: int, refits: int) -> LeftOu
             logs = rows.at(draws, some).log_density(rows.y[some])
             yield Terms(some, -np.minimum(rows.weights[some], 1) * logs, logs)
 
-    def worst(limit: float) -> Array:
-        order = np.argsort(-estimates.shapes, kind="stable")
-        return order[estimates.shapes[order] > limit]
-
-    if rows.memberships and rows.response.family == "normal":
-        estimates.add(group_effects.in_closed_form(rows, draws))
-        integrated[:] = True
-    else:
-        estimates.add(plain(every))
-    if rows.memberships and not integrated.any():
-        for terms in group_effects.by_quadrature(rows, draws, worst(_FINITE_VARIANCE)):
+    estimates.add(plain(np.arange(len(rows))))
+    integrated: list[int] = []
+    if rows.memberships:
+        for terms in group_effects.by_quadrature(rows, draws, estimates.past(_FINITE_VARIANCE)):
             estimates.add(plain(terms.places), -1)
             estimates.add([terms])
-            integrated[terms.places] = True
-    # A weight below 1 has no density of its own in a ratio of evidences.
-    chosen = [i for i in worst(largest_safe_shape(size_of(draws))) if rows.weights[i] >= 1][:refits]
-    refitted = []
-    with progress.task("Refitting without the rows that the fit leans on", len(chosen)) as advance:
-        for place in chosen:
-            with suppress(BayeszooError), progress.silenced():
-                density, error = _by_refitting(model, rows, place, draws)
-                if not integrated[place]:  # else its sway stays in, which overstates the error
-                    estimates.add(plain(every[place : place + 1]), -1)
-                estimates.densities[place], estimates.errors[place] = density, error
-                estimates.shapes[place] = np.nan
-                refitted.append(place)
-            advance(1)
-    return estimates.result(rows.numbers, rows.y, rows.family.is_count, refitted)
+            integrated += terms.places.tolist()
+    estimates.refit(model, rows, refits)
+    # The sway of a row that was integrated stays in, which overstates the error.
+    estimates.add(plain(np.setdiff1d(estimates.refitted, integrated).astype(int)), -1)
+    return estimates
 
 
-def _by_refitting(model: Model[Any], rows: Rows, place: int, draws: Point) -> tuple[float, float]:
+def _by_refitting(model: Model[Any], rows: Rows, place: int) -> tuple[float, float]:
     """A ratio of normalising constants, which a far outlier leaves as accurate as any row."""
     assert isinstance(model, Accumulates)
     others = model.like(without(rows, place))
     whole, part = model.exact(), others.exact()
-    if [v.coords for v in whole.variables] == [v.coords for v in part.variables]:
+    if hasattr(whole, "log_normaliser") and rows.response.family == "normal":
+        density = whole.log_normaliser - part.log_normaliser
+    elif [v.coords for v in whole.variables] == [v.coords for v in part.variables]:
         # Bayes' rule at any one point, which holds under improper priors too.
-        first = {key: values[:1] for key, values in draws.items()}
+        first = whole.draw(1, generator(0))
         point = {key: values[0] for key, values in first.items()}
         likelihood = rows.at(first, slice(place, place + 1)).log_density(rows.y[place]).item()
         density = likelihood + part.log_density(point) - whole.log_density(point)

@@ -17,6 +17,7 @@ from bayeszoo.zoo.checks.rows import (
     blocks,
     correlations_of,
     draw_count,
+    of_twin,
     rows_of,
     size_of,
     taus_of,
@@ -143,7 +144,9 @@ def predictive_checks(model: Model[Any], seed: int, rows: Rows | None = None) ->
             remarks.append("Each row is replicated once, whatever its weight.")
         checks = _of_regression(model, spelt_out or rows, rng)
     else:
-        checks = list(_through_twin(model, rng))
+        found = replicated_by_twin(model, rng)
+        checks = list(_through_twin(found))
+        remarks += of_twin(model, sum(len(y) for y, _ in found.values()))
     if not checks:
         raise UnsupportedError(
             f"A predictive check needs at least {_FEWEST} observed numbers, and this {model.name} "
@@ -205,9 +208,8 @@ def replicated_by_twin(
     return {name: (y.ravel(), found[name].reshape(count, -1)) for name, y in seen.items()}
 
 
-def _through_twin(model: Model[Any], rng: np.random.Generator) -> Iterator[Check]:
+def _through_twin(found: dict[str, tuple[Array, Array]]) -> Iterator[Check]:
     """With no family to ask, each observation is measured against its own replicates."""
-    found = replicated_by_twin(model, rng)
     for name, (y, replicates) in found.items():
         if len(y) < _FEWEST:
             continue

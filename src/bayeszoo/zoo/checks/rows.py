@@ -188,6 +188,13 @@ def holds_rows(model: Model[Any]) -> bool:
     return kept_count(model) > 0
 
 
+def of_twin(model: Model[Any], observed: int) -> list[str]:
+    """A note, if the model's twin observes summaries of its rows."""
+    if isinstance(model, Regresses) or model.n in (0, observed):
+        return []
+    return [f"Here a row is one of the {observed:,} totals or means that the PyMC twin observes."]
+
+
 def rows_of(model: Model[Any], purpose: str, data: Any = None) -> Rows:
     """A regression's rows: its own or, if it has let them go, those of `data`."""
     if not isinstance(model, Regresses):
@@ -199,6 +206,8 @@ def rows_of(model: Model[Any], purpose: str, data: Any = None) -> Rows:
             f"{purpose} needs the rows, which a loaded fit, or one of more than {KEPT_ROWS:,}, "
             "does not hold. In Python, give the table again as data=."
         )
+    if not model.n and not len(table):
+        raise InputError(f"{purpose} needs rows, and this fit has none.")
     return Rows.of(response, table, model.variables)
 
 

@@ -62,8 +62,7 @@ class Sensitivity:
             return None
         most = moved[0]
         effect = (
-            f"pulls {most.quantity} {'up' if most.shift > 0 else 'down'} by about "
-            f"{abs(most.shift):.2g} posterior sd"
+            f"pulls {most.quantity} {'up' if most.shift > 0 else 'down'}"
             if abs(most.shift) > abs(most.share)
             else f"{'narrows' if most.share > 0 else 'widens'} {most.quantity} markedly"
         )
@@ -94,8 +93,9 @@ class Sensitivity:
             for each in self.sways
         ]
         how = (
-            "shift is how far the priors pull a quantity, in posterior sd, and share is their part "
-            f"of its precision. Either matters past {MATTERS:g}. Errors are those of "
+            "With 10% more weight on the priors, a quantity moves by a tenth of shift, in "
+            "posterior sd. share is their part of its precision. "
+            f"Either matters past {MATTERS:g}. Errors are those of "
             f"{self.draws:,} draws, with seed {self.seed}."
         )
         note = " ".join([self.verdict, how, *self.remarks])
@@ -107,7 +107,10 @@ class Sensitivity:
         largest = sorted(self.sways, key=lambda each: -each.size)[:_MOST_DRAWN]
         shown = [each for each in self.sways if each in largest]
         names, panels = [each.quantity for each in shown], []
-        for field, label in ("shift", "pull, in posterior sd"), ("share", "share of the precision"):
+        for field, label in (
+            ("shift", "shift, in posterior sd"),
+            ("share", "share of the precision"),
+        ):
             x, error = (np.array([getattr(s, f) for s in shown]) for f in (field, f"{field}_error"))
             limits = [
                 Rule(x=edge, colour=GREY, label="where it matters") for edge in (-MATTERS, MATTERS)

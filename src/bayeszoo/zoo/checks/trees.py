@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayeszoo.core.errors import InputError
+from bayeszoo.core.errors import InputError, listing
 from bayeszoo.core.quantities import Array, Point
 from bayeszoo.zoo.checks.rows import Rows, blocks, holds_rows, kept_count, rows_of, size_of
 from bayeszoo.zoo.contract import Model, Regresses
@@ -50,6 +50,10 @@ def carrying(
         for name, values in posterior.data_vars.items()
         if {"chain", "draw"} <= set(values.dims)
     }
+    if lost := [v.name for v in model.variables if not np.isfinite(draws.get(v.key, 0)).all()]:
+        if not any(asked.values()):
+            return tree
+        raise InputError(f"Some draws of {listing(lost)} are not finite, so have no likelihood.")
     # Another stream than that of the draws, which has this seed too.
     rng = np.random.default_rng([seed, 1])
     dims: Mapping[str, tuple[str, ...]]

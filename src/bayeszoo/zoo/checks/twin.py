@@ -21,7 +21,7 @@ _RESHAPING = ("DimShuffle", "Subtensor", "AdvancedSubtensor", "AdvancedSubtensor
 
 
 class Twin:
-    """The textbook twin, whose likelihood is never compressed. Results are shaped (draw, ...)."""
+    """The textbook twin, and not the tuned one. Results are shaped (draw, ...)."""
 
     def __init__(self, model: Model[Any]) -> None:
         self.model = model

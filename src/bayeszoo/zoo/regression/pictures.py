@@ -6,7 +6,7 @@ import numpy as np
 
 from bayeszoo.core.errors import InputError
 from bayeszoo.core.quantities import Array
-from bayeszoo.data.formula.design import Design
+from bayeszoo.data.formula.design import Design, columns_of
 from bayeszoo.data.formula.matrix import design_matrix
 from bayeszoo.data.table import Table
 
@@ -32,7 +32,8 @@ def predictors_in(design: Design, X: Array) -> dict[str, Array]:
     A fit keeps only its matrix. But `x`, `scale(x)` and `poly(x, 3)` each leave a column that is
     a straight line in x, and `log(x)` one that is straight in its logarithm.
     """
-    names, found = design.predictors, {}
+    in_terms = columns_of(design.parsed.parts)  # and not only in an offset
+    names, found = [name for name in design.predictors if name in in_terms], {}
     if len(names) > 2:
         return {}
     try:

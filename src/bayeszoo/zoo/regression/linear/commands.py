@@ -49,7 +49,7 @@ def _sections(model: Linear, options: Options) -> Sequence[Section]:
 
 
 def _pictures(model: Linear) -> Pictures:
-    if model.data.X is None or not model.n or model.data.offsets is not None:
+    if model.data.X is None or not model.n:
         return {}
     return {"fit": lambda: pictures.fit(model.exact(), model.data.design, *model.data.rows())}
 

@@ -14,9 +14,13 @@ _LEVELS = np.array([[0.5], [0.025], [0.975]])
 
 
 def fit(posterior: LinearPosterior, design: Design, X: Array, y: Array) -> Picture:
-    """Against the predictor if there is just one, and otherwise against the prediction."""
+    """Against the predictor if there is just one, and otherwise against the prediction.
+
+    `y` is the outcome less any offset.
+    """
     rows, note = shown_rows(len(y))
     X, y = X[rows], y[rows]
+    outcome = design.response + " less its offset" * bool(design.parsed.offsets)
     predictors = predictors_in(design, X)
     if len(predictors) == 1:
         ((x_label, seen),) = predictors.items()
@@ -27,7 +31,7 @@ def fit(posterior: LinearPosterior, design: Design, X: Array, y: Array) -> Pictu
         line, new = _quantiles(posterior, X)
         seen, order = line[0], np.argsort(line[0])
         x, line, new = seen[order], line[:, order], new[:, order]
-        x_label = f"fitted {design.response}"
+        x_label = f"fitted {outcome}"
         caption = "Each row against its own fitted value. The fit has seen these rows."
     marks = [
         Band(x, new[1], new[2], label="95% of new outcomes", colour=GREY),
@@ -35,7 +39,7 @@ def fit(posterior: LinearPosterior, design: Design, X: Array, y: Array) -> Pictu
         Curve(x, line[0], label="posterior median"),
         Points(seen, y, label="data", colour=INK),
     ]
-    return Picture(design.formula, [Panel(marks, x_label, design.response)], caption + note)
+    return Picture(design.formula, [Panel(marks, x_label, outcome)], caption + note)
 
 
 def _quantiles(posterior: LinearPosterior, X: Array) -> tuple[Array, Array]:
