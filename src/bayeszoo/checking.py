@@ -33,7 +33,8 @@ def loo(*models: Any, data: Any = None, refits: int = REFITS, seed: int = 0) -> 
     refits
         The most rows of each regression to refit, where importance weights are unreliable.
     """
-    given = models[0] if len(models) == 1 and isinstance(models[0], Mapping | list) else models
+    is_packed = len(models) == 1 and isinstance(models[0], Mapping | list | tuple)
+    given = models[0] if is_packed else models
     found = [as_model(each) for each in (given.values() if isinstance(given, Mapping) else given)]
     if not found:
         raise InputError("Give at least one model.")

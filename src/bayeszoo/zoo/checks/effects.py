@@ -245,10 +245,10 @@ class Effects:
 
 def _among(name: str, choices: Sequence[str], kind: str) -> str:
     found = [each for each in choices if each == name] or [
-        each for each in choices if fold(each) == fold(name)
+        each for each in choices if fold(each) == fold(str(name))
     ]
     if not found:
-        raise unknown(kind, name, choices, "in this formula")
+        raise unknown(kind, str(name), choices, "in this formula")
     return found[0]
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from bayeszoo.core import progress
-from bayeszoo.core.errors import BayeszooError, UnsupportedError
+from bayeszoo.core.errors import BayeszooError, DeclinedError, InputError, UnsupportedError
 from bayeszoo.core.quantities import Array
 from bayeszoo.core.seeds import generator
 from bayeszoo.data.columns import NumberColumn, Reading
@@ -167,8 +166,17 @@ class _Estimates:
         chosen = doubtful[rows.weights[doubtful] >= 1][:most]
         with progress.task("Refitting without rows that the fit leans on", len(chosen)) as advance:
             for place in chosen:
-                with suppress(BayeszooError), progress.silenced():
-                    self.densities[place], self.bounds[place] = _by_refitting(model, rows, place)
+                try:
+                    with progress.silenced():
+                        found = _by_refitting(model, rows, place)
+                except BayeszooError as error:
+                    # Any other row keeps its estimate, and is called unreliable if it is.
+                    is_impossible = not isinstance(error, UnsupportedError | DeclinedError)
+                    if is_impossible and np.isinf(self.shapes[place]):
+                        number = rows.numbers[place]
+                        raise InputError(f"Row {number} cannot be left out. {error}") from None
+                else:
+                    self.densities[place], self.bounds[place] = found
                     self.errors[place], self.shapes[place] = 0.0, np.nan
                     self.refitted.append(place)
                 advance(1)

@@ -57,7 +57,7 @@ class Residuals:
         beyond, limit = int((abs(self.values) > 1.96).sum()), -special.ndtri(0.025 / size)
         return (
             f"Of {size:,} residuals, {beyond:,} {'lies' if beyond == 1 else 'lie'} beyond ±1.96, "
-            f"where a right model has up to about {0.05 * size:,.1f}, and seldom any beyond "
+            f"where a right model has about {0.05 * size:,.1f}, and seldom any beyond "
             f"±{limit:.1f}."
         )
 

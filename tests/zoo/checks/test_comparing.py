@@ -1,0 +1,115 @@
+import math
+
+import numpy as np
+import pytest
+
+import bayeszoo as bz
+from support.regressions import fit, simulated
+
+PROPER = "--prior", "normal(0,2)", "--noise", "halfnormal(2)"
+
+
+@pytest.fixture
+def table():
+    return simulated("normal", 1, rows=60, groups=6)
+
+
+@pytest.fixture
+def file(table, tmp_path):
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    return tmp_path / "rows.csv"
+
+
+def test_the_differences_are_paired_by_row(table):
+    models = {"bare": fit("normal", "y ~ 1", table), "full": fit("normal", "y ~ x + (1|g)", table)}
+    found = bz.loo(models)
+    rows, ranks = found.rows(), found.table()
+    gaps = rows["bare", "elpd"] - rows["full", "elpd"]
+    assert list(ranks.index) == ["full", "bare"]
+    assert ranks.difference["bare"] == pytest.approx(gaps.sum())
+    assert ranks.difference_se["bare"] == pytest.approx(math.sqrt(60) * gaps.std(ddof=0))
+    factor = models["full"].exact().log_evidence - models["bare"].exact().log_evidence
+    assert ranks.log_bayes_factor["full"] == pytest.approx(factor)
+    assert models["full"].log_bayes_factor(models["bare"]) == pytest.approx(factor)
+    assert models["bare"].log_bayes_factor(models["full"]) == pytest.approx(-factor)
+    assert "“full” predicts best" in str(found)
+    assert found.plot().axes
+
+
+def test_a_slight_lead_names_no_winner(table):
+    found = bz.loo(fit("normal", "y ~ x", table), fit("normal", "y ~ x + k", table))
+    assert "do not show which model predicts best" in str(found)
+
+
+def test_models_with_different_offsets_have_a_bayes_factor(table):
+    shifted = fit("normal", "y ~ x", table.assign(y=table.y - table.o)).exact().log_evidence
+    plain = fit("normal", "y ~ x", table)
+    factor = fit("normal", "y ~ x + offset(o)", table).log_bayes_factor(plain)
+    assert factor == pytest.approx(shifted - plain.exact().log_evidence)
+
+
+def test_a_transformed_outcome_is_taken_back_by_its_jacobian(table):
+    table = table.assign(y=np.exp(table.y))
+    logged, plain = fit("normal", "log(y) ~ x", table), fit("normal", "y ~ x", table)
+    ranks, jacobian = bz.loo(plain, logged).table(), -np.log(table.y).sum()
+    assert ranks.elpd["log(y) ~ x"] == pytest.approx(logged.loo().exact.sum() + jacobian)
+    factor = logged.exact().log_evidence + jacobian - plain.exact().log_evidence
+    assert ranks.log_bayes_factor["log(y) ~ x"] == pytest.approx(factor)
+    with pytest.raises(bz.InputError, match="not a smooth one-to-one"):
+        bz.loo(plain, fit("normal", "I((y - 2) ** 2) ~ x", table))
+
+
+def test_models_that_lost_different_rows_are_compared_on_those_they_share(table):
+    holed = table.assign(o=table.o.mask(table.index < 5))
+    found = bz.loo([fit("normal", f, holed, drop_missing=True) for f in ("y ~ x", "y ~ x + o")])
+    alone = bz.loo(fit("normal", "y ~ x", table[5:])).table().elpd.item()
+    assert found.table().elpd["y ~ x"] == pytest.approx(alone)
+    assert "55" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda rows: rows[1:], "60 and 59 rows"),
+        (lambda rows: rows[::-1], "different orders"),
+        (lambda rows: rows.assign(y=rows.y + 1), "theirs differ"),
+    ],
+)
+def test_other_outcomes_are_refused(table, change, cause):
+    with pytest.raises(bz.InputError, match=cause):
+        bz.loo(fit("normal", "y ~ x", table), fit("normal", "y ~ x", change(table)))
+
+
+@pytest.mark.parametrize(
+    ("priors", "cause"),
+    [((), "count the data twice"), (("--prior", "flat", "--noise", "jeffreys"), "no evidence")],
+)
+def test_leave_one_out_is_given_where_a_factor_is_refused(cli, cli_json, file, priors, cause):
+    command = "exact", "linear", file, "--formula", "y ~ x", "--against", "y ~ x + (1|g)", *priors
+    found = cli_json(*command)
+    assert [row["model"] for row in found["comparison"]] == ["y ~ x + (1|g)", "y ~ x"]
+    assert "bayes_factors" not in found
+    assert cause in " ".join(cli(*command)[1].split())
+
+
+def test_a_named_prior_goes_to_the_models_that_have_it(cli_json, table, file):
+    rival = "--against", "y ~ x + (1|g)", "--prior", "tau=halfnormal(1)"
+    found = cli_json("exact", "linear", file, "--formula", "y ~ x", *PROPER, *rival)
+    factor = fit("normal", "y ~ x + (1|g)", table).log_bayes_factor(fit("normal", "y ~ x", table))
+    assert found["bayes_factors"][1]["log_bayes_factor"] == pytest.approx(factor)
+
+
+def test_a_gp_has_rivals(cli_json):
+    found = cli_json("exact", "gp", "--loo", "--against", "normal", "--against", "matern32")
+    first, _, last = found["comparison"]
+    assert first["elpd"] == pytest.approx(found["loo"][0]["elpd"])
+    assert last["model"].startswith("normal")
+
+
+@pytest.mark.parametrize(
+    ("rival", "cause"), [("poison", "formula, a family, or both"), ("cauchy: y ~ x", "cauchy")]
+)
+def test_a_rival_that_is_no_model_is_refused(cli, file, rival, cause):
+    status, _, err = cli("exact", "linear", file, "--formula", "y ~ x", "--against", rival)
+    assert status == 2
+    assert cause in " ".join(err.split())

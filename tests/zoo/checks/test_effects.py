@@ -1,0 +1,62 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayeszoo as bz
+from support.regressions import fit, simulated
+
+
+@pytest.fixture(scope="module")
+def table():
+    return simulated("normal", 1, rows=61, groups=4).assign(day=pd.date_range("2020", periods=61))
+
+
+@pytest.mark.parametrize(
+    ("formula", "by"),
+    [
+        ("y ~ x * g + h", "g"),
+        ("y ~ bs(x, df=5) + poly(k, 2) + offset(o)", None),
+        ("y ~ scale(x) * k", "k"),
+        ("y ~ x + (x || g)", "g"),
+    ],
+)
+def test_an_effect_is_the_prediction_with_the_others_held(table, formula, by):
+    model = bz.Linear(formula, table)
+    found = bz.effects(model, "x", by, level=0.8).reset_index()
+    held = {"h": table.h.mode()[0], "k": table.k.median(), "o": table.o.median()}
+    new = pd.DataFrame(held | {name: found[name] for name in ("x", by) if name})
+    exact = model.exact().predict(new.astype({"k": float}), level=0.8)
+    assert (found.x.min(), found.x.max()) == (table.x.min(), table.x.max())
+    # These quantiles of 4,000 draws have an error of under 0.03 sd.
+    for ours, theirs in ("median", "mean"), ("lower", "mean_lower"), ("upper", "mean_upper"):
+        np.testing.assert_array_less(abs(found[ours] - exact[theirs]) / exact.mean_sd, 0.15)
+
+
+@pytest.mark.parametrize(
+    ("formula", "kind"),
+    [
+        ("y ~ x * g + day + C(k)", "effects"),
+        ("y ~ x + (1 | g)", "effects of x by g"),
+        ("y ~ x + h + offset(o)", "effects of h by x"),
+        ("y ~ x + offset(o)", "fit"),
+        ("y ~ x + g + day", "residuals"),
+        ("y ~ x + (1 | g)", "checks"),
+        ("y ~ x", "sensitivity"),
+    ],
+)
+def test_pictures(table, formula, kind):
+    assert bz.Linear(formula, table).plot(kind).axes
+
+
+def test_the_fit_is_drawn_less_its_offset(table):
+    (axes,) = fit("normal", "y ~ x + offset(o)", table).plot("fit").axes
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("x", "y less its offset")
+
+
+@pytest.mark.parametrize(
+    ("of", "by", "cause"),
+    [("z", None, "No predictor 'z'"), (3, None, "No predictor '3'"), ("x", "x", "No other")],
+)
+def test_an_unknown_predictor_is_refused(table, of, by, cause):
+    with pytest.raises(bz.InputError, match=cause):
+        bz.effects(bz.Linear("y ~ x + g", table), of, by)
