@@ -102,7 +102,7 @@ def _axes(chart: Chart, rough: Rough) -> list[Axis]:
     largest = max(gap / math.sqrt(cells.n), rough.total)
     # Effects whose columns are alike can be large, and cancel.
     left = left_shares(chart.Z, regression.layout.sets)
-    spans = [scales.noise.span(rough.noise, largest)] * scales.has_sigma
+    spans = [scales.noise.span(rough.noise, largest)] if scales.has_sigma else []
     for prior, size, share in zip(scales.priors, _column_sizes(chart), left, strict=True):
         spans.append(prior.span(rough.noise / size / math.sqrt(cells.n), largest / size / share))
     names, tails = scales.names, _tails(scales, is_flat)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bayeszoo as bz
-from support.regressions import fit, simulated
+from benchmarks.check_cases import fit, simulated
 
 PROPER = "--prior", "normal(0,2)", "--noise", "halfnormal(2)"
 

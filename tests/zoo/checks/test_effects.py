@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import bayeszoo as bz
-from support.regressions import fit, simulated
+from benchmarks.check_cases import fit, simulated
 
 
 @pytest.fixture(scope="module")

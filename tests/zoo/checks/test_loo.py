@@ -8,7 +8,7 @@ from scipy import special, stats
 import bayeszoo as bz
 from bayeszoo.zoo.checks import leverage
 from bayeszoo.zoo.checks.smoothing import smoothed
-from support.regressions import fit, simulated
+from benchmarks.check_cases import fit, simulated
 
 PLAIN, VARYING = "y ~ x + offset(o)", "y ~ x + offset(o) + (1 | g)"
 slow = pytest.mark.slow

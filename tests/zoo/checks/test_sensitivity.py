@@ -4,7 +4,7 @@ import pytest
 import bayeszoo as bz
 from bayeszoo.zoo.checks.log_priors import are_stated, log_priors
 from bayeszoo.zoo.checks.twin import Twin
-from support.regressions import fit, simulated
+from benchmarks.check_cases import fit, simulated
 
 
 @pytest.mark.parametrize(("sd", "matters"), [(0.2, True), (10, False)])

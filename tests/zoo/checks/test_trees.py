@@ -6,7 +6,7 @@ import xarray as xr
 from scipy import stats
 
 import bayeszoo as bz
-from support.regressions import fit, simulated
+from benchmarks.check_cases import fit, simulated
 
 GROUPS = {"posterior", "log_likelihood", "posterior_predictive", "observed_data"}
 pytestmark = pytest.mark.filterwarnings("ignore:Estimated shape parameter")
@@ -86,8 +86,10 @@ def test_saved_draws_of_a_compressed_twin_carry_the_rows(cli, table, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_users_model_gets_what_the_zoos_gets(table):
+def test_a_users_model_gets_what_the_zoos_gets():
     import pymc as pm
+
+    table = simulated("normal", 1, rows=60).eval("y = y - o")
 
     def own(y):
         with pm.Model(coords={"day": range(100, 160)}) as model:
