@@ -33,14 +33,14 @@ FAULTS = {
         "    X, y = X[1:], y[1:]\n    with pm.Model(",
     ),
     "logistic, exact: a term lost from the likelihood": (
-        "analytic/solvers/glm/likelihood.py",
-        "failures = self.times(w), self.trials - self.successes",
-        "failures = self.times(w), 0 * self.trials",
+        "analytic/solvers/glm/families.py",
+        "(y - trials) * eta) - trials * rest",
+        "(y - trials) * eta) - y * rest",
     ),
     "logistic, PyMC: the lecture's sign slip": (
         "models/logistic.py",
-        '"y", logit_p=log_odds',
-        '"y", logit_p=-log_odds',
+        "extras, logit_p=log_odds)",
+        "extras, logit_p=-log_odds)",
     ),
     "network, PyMC: a transposed table": (
         "models/network.py",

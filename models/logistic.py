@@ -3,6 +3,8 @@
     w_j ~ flat or Normal(m_j, s_j)
     y_i ~ Binomial(trials_i, expit(x_i . w)), which for one trial is Bernoulli
 
+Any offsets and group effects are added to x_i . w, as in `glm.py`.
+
 Run `python models/logistic.py data.csv --formula "y ~ x" --seed 1` to sample it.
 """
 
@@ -14,6 +16,8 @@ import pymc as pm
 
 from bayeszoo.core.priors import Prior
 from bayeszoo.core.quantities import Array
+from bayeszoo.models.parts.extras import observe, shifted
+from bayeszoo.specs.glm import NO_EXTRAS, Extras
 
 
 def logistic_model(
@@ -23,16 +27,17 @@ def logistic_model(
     names: Sequence[str],
     priors: Sequence[Prior],
     transform: Any = None,
+    extras: Extras = NO_EXTRAS,
 ) -> pm.Model:
     with pm.Model(coords={"term": list(names)}) as model:
         w = weights_prior(priors, transform)
-        log_odds = pm.Data("X", X, dims=("row", "term")) @ w
-        seen = pm.Data("y_seen", successes.astype(np.int64), dims="row")
+        log_odds = shifted(pm.Data("X", X, dims=("row", "term")) @ w, extras)
+        seen = successes.astype(np.int64)
         if (trials == 1).all():
-            pm.Bernoulli("y", logit_p=log_odds, observed=seen, dims="row")
+            observe(pm.Bernoulli, seen, extras, logit_p=log_odds)
         else:
             n = pm.Data("trials", trials.astype(np.int64), dims="row")
-            pm.Binomial("y", n=n, logit_p=log_odds, observed=seen, dims="row")
+            observe(pm.Binomial, seen, extras, n=n, logit_p=log_odds)
     return model
 
 

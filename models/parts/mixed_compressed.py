@@ -46,20 +46,25 @@ def compressed_mixed_model(
         left, rest = (
             x[:, -1] - x[:, :-1] @ w for x in map(pm.Data, ("rows", "within"), (rows, within))
         )
-        ordered = sorted(groupings, key=lambda each: len(each[0].groups))
-        spreads = [group_effects.spreads(varying) for varying, _, _ in ordered]
-        for k, (_, group, Z) in enumerate(ordered):
-            # To a coarse grouping, the effects of a finer one are more noise.
-            later = zip(ordered[k + 1 :], spreads[k + 1 :], strict=True)
-            variance = sigma**2 + sum(
-                tau**2 @ _crowding(ordered[k], other) for other, (tau, _) in later
-            )
-            u = _effects(ordered[k], spreads[k][1], left, variance)
-            left = left - (u[group] * Z).sum(axis=1)
+        left = scored_effects(groupings, left, sigma**2)[1]
         squares = (pt.sum(left**2) + pt.sum(rest**2)) / sigma**2
         log_scale = pt.log(sigma) + math.log(2 * math.pi) / 2
         pm.Potential("y", -pm.Data("n", np.float64(n)) * log_scale - squares / 2)
     return model
+
+
+def scored_effects(groupings: Sequence[Grouping], left: Any, noise: Any) -> tuple[list[Any], Any]:
+    """Each grouping's u, and what they leave of residuals whose noise has this variance."""
+    ordered = sorted(groupings, key=lambda each: len(each[0].groups))
+    spreads = [group_effects.spreads(varying) for varying, _, _ in ordered]
+    effects = {}
+    for k, (varying, group, Z) in enumerate(ordered):
+        # To a coarse grouping, the effects of a finer one are more noise.
+        later = zip(ordered[k + 1 :], spreads[k + 1 :], strict=True)
+        variance = noise + sum(tau**2 @ _crowding(ordered[k], other) for other, (tau, _) in later)
+        u = effects[varying.name] = _effects(ordered[k], spreads[k][1], left, variance)
+        left = left - (u[group] * Z).sum(axis=1)
+    return [effects[varying.name] for varying, _, _ in groupings], left
 
 
 def _effects(grouping: Grouping, root: Lower, left: Any, variance: Any) -> pt.TensorVariable:

@@ -37,6 +37,14 @@ def scale_prior(name: str, prior: Prior, *, is_sd: bool = True) -> pt.TensorVari
     return scale
 
 
+def truncated_prior(name: str, prior: Prior, lower: float) -> pt.TensorVariable:
+    """A proper prior that is cut off below `lower`, or a `known` value."""
+    if prior.family == "known":
+        return scale_prior(name, prior)
+    kind, _, settings = _distribution(prior.family, list(map(np.float64, prior.parameters)), False)
+    return pm.Truncated(name, kind.dist(**settings), lower=lower)
+
+
 def scale_priors(name: str, priors: Sequence[Prior], dims: Sequence[str]) -> pt.TensorVariable:
     """A vector of sds, each under a proper prior or a flat one."""
     (family, *others) = {prior.family for prior in priors}

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from bayeszoo.zoo.neural.bnn.entry import BNN
     from bayeszoo.zoo.neural.vae.entry import VAE
     from bayeszoo.zoo.polls.entry import Polls
+    from bayeszoo.zoo.regression.glm.entry import GLM
     from bayeszoo.zoo.regression.linear.entry import Linear
     from bayeszoo.zoo.regression.logistic.entry import Logistic
     from bayeszoo.zoo.topics.hlda import HLDA
@@ -34,6 +35,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BNN",
     "GDA",
+    "GLM",
     "GP",
     "HLDA",
     "LDA",

@@ -24,6 +24,7 @@ network                    simulates             saves mode predicts engines
 banburismus            mle simulates             saves mode          engines rows
 bnn                        simulates accumulates saves      predicts engines rows
 gda                    mle simulates accumulates saves mode predicts coordinates
+glm                    mle simulates accumulates saves mode predicts tuned rows
 gp                     mle simulates accumulates saves mode predicts coordinates rows
 hierarchical-binomial  mle simulates accumulates saves      predicts engines
 hierarchical-normal    mle simulates accumulates saves      predicts engines

@@ -1,46 +1,64 @@
-"""The logistic likelihood, summed a block of rows at a time.
+"""The likelihood of a generalised linear model, summed a block of rows at a time.
 
-    successes[i] ~ Binomial(trials[i], expit(X[i] @ w))
-
-It is that of the trials in order, so it has no binomial coefficients.
+y[i] ~ family(X[i] @ w + offset[i]), to the power weights[i]
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from scipy.special import log_expit
 
+from bayeszoo.analytic.solvers.glm.families import BINOMIAL, Family
 from bayeszoo.core.quantities import Array
 
 _BLOCK_CELLS = 100_000  # a block and its weighted copy stay in the cache
+_COLUMNS = ("y", "trials", "offset", "weights", "groups")
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Observations. With `add_ones`, X lacks its first column, the intercept's."""
+    """Observations. With `add_ones`, X lacks its first column, the intercept's.
+
+    Parameters
+    ----------
+    y, trials
+        The outcomes. Only a binomial has other trials than 1.
+    weights
+        How many rows each counts as.
+    groups
+        The position of each row's group, if the intercept varies.
+    """
 
     X: Array
-    successes: Array
+    y: Array
     trials: Array
     add_ones: bool = False
+    family: Family = BINOMIAL
+    offset: Array | None = None
+    weights: Array | None = None
+    groups: Array | None = None
 
     def __len__(self) -> int:
         return len(self.X)
 
-    def __getitem__(self, rows: slice) -> "Rows":
-        return Rows(self.X[rows], self.successes[rows], self.trials[rows], self.add_ones)
+    def __getitem__(self, rows: slice | Array) -> "Rows":
+        return self._with(self.X[rows], lambda name: getattr(self, name)[rows])
+
+    def _with(self, X: Array, column: Callable[[str], Array]) -> "Rows":
+        held = (name for name in _COLUMNS if getattr(self, name) is not None)
+        columns: dict[str, Any] = {name: column(name) for name in held}
+        return replace(self, X=X, **columns)
 
     @classmethod
     def stack(cls, parts: Sequence["Rows"]) -> "Rows":
         if len(parts) == 1:
             return parts[0]
-        columns = zip(
-            *((part.matrix(), part.successes, part.trials) for part in parts), strict=True
-        )
-        X, successes, trials = map(np.concatenate, columns)
-        return cls(X, successes, trials)
+        if any(part.weights is not None for part in parts):
+            parts = [replace(part, weights=part.counted(np.ones(len(part)))) for part in parts]
+        X, first = np.concatenate([p.matrix() for p in parts]), replace(parts[0], add_ones=False)
+        return first._with(X, lambda name: np.concatenate([getattr(p, name) for p in parts]))
 
     @property
     def width(self) -> int:
@@ -52,14 +70,29 @@ class Rows:
     def times(self, w: Array) -> Array:
         return self.X @ w[1:] + w[0] if self.add_ones else self.X @ w
 
+    def eta(self, w: Array) -> Array:
+        """The linear predictor of one vector of weights, or of several along the first axis."""
+        product = w @ self.matrix().T if w.ndim > 1 else self.times(w)
+        return product if self.offset is None else product + self.offset
+
+    def counted(self, values: Array) -> Array:
+        """Each row's value, times its weight."""
+        return values if self.weights is None else values * self.weights
+
     def thinned(self, stride: int) -> "Rows":
         """A copy of one row in every `stride`, each counting for that many."""
-        some = self[::stride]
-        return Rows(np.array(some.X), some.successes * stride, some.trials * stride, self.add_ones)
+        some = self[np.arange(0, len(self), stride)]
+        return replace(some, weights=some.counted(np.full(len(some), float(stride))))
 
-    def log_likelihood(self, w: Array) -> float:
-        log_odds, failures = self.times(w), self.trials - self.successes
-        return float(self.successes @ log_expit(log_odds) + failures @ log_expit(-log_odds))
+    def log_densities(self, eta: Array, *shapes: Any) -> Array:
+        """Of each row, once."""
+        kernel = self.family.kernel(self.y, self.trials, eta, *shapes)
+        return kernel + self.family.constant(self.y, *shapes)
+
+    def expansion(self, eta: Array, *shapes: Any) -> tuple[Array, Array, Array]:
+        """The family's, with the rows' weights in."""
+        kernel, slope, bend = self.family.expansion(self.y, self.trials, eta, *shapes)
+        return self.counted(kernel), self.counted(slope), self.counted(bend)
 
     def blocks(self) -> Iterator["Rows"]:
         step = max(_BLOCK_CELLS // self.width, 512)
@@ -97,9 +130,9 @@ class Sums:
     information
         Minus the Hessian.
     reach
-        The most that the step moved any row's log odds.
+        The most that the step moved any row's eta.
     helped, harmed
-        The most that the free step moved the log odds towards an outcome seen, and away from one.
+        The most that the free step moved eta towards an outcome seen, and away from one.
     """
 
     log_likelihood: float
@@ -130,16 +163,9 @@ def measure(rows: Rows, probe: Probe) -> Sums:
 
 
 def _measure_block(rows: Rows, probe: Probe) -> Sums:
-    log_odds, failures = rows.times(probe.w), rows.trials - rows.successes
-    # Both outcomes' chances come from the rarer one's odds, so neither cancels.
-    size = np.abs(log_odds)
-    odds = np.exp(-size)
-    likelier = 1 / (1 + odds)
-    surprises = np.where(log_odds > 0, failures, rows.successes)
-    log_likelihood = -float(rows.trials @ np.log1p(odds) + surprises @ size)
-    residual = (surprises - odds * (rows.trials - surprises)) * likelier
-    residual = np.where(log_odds > 0, -residual, residual)
-    root_weight = np.sqrt(rows.trials * odds) * likelier
+    kernel, residual, bend = rows.expansion(rows.eta(probe.w))
+    log_likelihood = float(kernel.sum() + rows.counted(rows.family.constant(rows.y)).sum())
+    root_weight = np.sqrt(bend)
 
     X = rows.X if probe.basis is None else rows.times(probe.basis)
     weighted = X * root_weight[:, None]
@@ -153,10 +179,12 @@ def _measure_block(rows: Rows, probe: Probe) -> Sums:
 
     reach = helped = harmed = 0.0
     if probe.step is not None:
-        reach = float(np.abs(rows.times(probe.step))[rows.trials > 0].max(initial=0))
+        moved = np.abs(rows.times(probe.step))[rows.trials > 0]
+        reach = rows.family.pace * float(moved.max(initial=0))
     if probe.free_step is not None:
         moved = rows.times(probe.free_step)
-        towards = np.concatenate([moved[rows.successes > 0], -moved[failures > 0], [0.0]])
+        falling, rising = rows.family.resists(rows.y, rows.trials)
+        towards = np.concatenate([moved[falling], -moved[rising], [0.0]])
         helped, harmed = float(towards.max()), -float(towards.min())
     return Sums(log_likelihood, gradient, information, reach, helped, harmed)
 
@@ -201,67 +229,3 @@ class NormalPrior:
     def log_density(self, w: Array) -> Array:
         constant = np.log(self.sd[~self.is_flat] * math.sqrt(2 * math.pi)).sum()
         return -0.5 * np.square((w - self.mean) / self.sd).sum(axis=-1) - constant
-
-
-class LogJoint:
-    """The log of likelihood times prior at many points v, where w = centre + basis @ v.
-
-    It includes the Jacobian, so it integrates over v to the evidence. `rounding` is about what
-    cancellation in the log odds costs, in posterior sd.
-    """
-
-    def __init__(self, rows: Rows, prior: NormalPrior, centre: Array, basis: Array) -> None:
-        self.prior, self.centre, self.basis = prior, centre, basis
-        self.log_jacobian = float(np.linalg.slogdet(basis)[1])
-        X, successes, failures = _pooled(rows)
-        # With the lecture's labels of -1 and +1, every outcome has the chance expit(y x @ w).
-        signed = np.concatenate([X[successes > 0], -X[failures > 0]])
-        counts = np.concatenate([successes[successes > 0], failures[failures > 0]])
-        order = np.argsort(counts, kind="stable")
-        self.counts = counts[order]
-        self.margins = (signed @ np.column_stack([basis, centre]))[order]
-        sizes = np.sqrt(counts) * (np.abs(signed) @ np.abs(centre))
-        self.rounding = max(2e-16 * float(sizes.max(initial=0)), 1e-12)
-
-    @property
-    def width(self) -> int:
-        return len(self.centre)
-
-    @property
-    def cost(self) -> float:
-        """The work of one point, in rows of a narrow design."""
-        return (len(self.counts) + 20) * (1 + self.width / 100)
-
-    def weights(self, v: Array) -> Array:
-        return self.centre + v @ self.basis.T
-
-    def __call__(self, v: Array) -> Array:
-        total = self.prior.log_density(self.weights(v)) + self.log_jacobian
-        height = min(max(len(self.counts), 1), 256)
-        step = 2**15 // height
-        for start in range(0, len(v), step):
-            batch = v[start : start + step]
-            points = np.vstack([batch.T, np.ones(len(batch))])
-            for first in range(0, len(self.counts), height):
-                rows = slice(first, first + height)
-                total[start : start + step] += _sum(self.margins[rows] @ points, self.counts[rows])
-        return total
-
-
-def _sum(margins: Array, counts: Array) -> Array:
-    """The sum over rows of count times log expit(margin). It overwrites `margins`."""
-    total = counts @ np.minimum(margins, 0)
-    odds = np.exp(np.negative(np.abs(margins, out=margins), out=margins), out=margins)
-    if counts[-1] > 1:
-        return total - counts @ np.log1p(odds, out=odds)
-    # Each factor lies in [1, 2], so one logarithm serves the whole block.
-    return total - np.log(np.add(odds, 1, out=odds).prod(axis=0))
-
-
-def _pooled(rows: Rows) -> tuple[Array, Array, Array]:
-    """Distinct rows with their successes and failures, in an order of their own."""
-    X = np.ascontiguousarray(rows.matrix())
-    keys = X.view(np.dtype((np.void, X.itemsize * rows.width))).ravel()
-    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-    successes = np.bincount(group, rows.successes, len(first))
-    return X[first], successes, np.bincount(group, rows.trials, len(first)) - successes

@@ -1,13 +1,13 @@
-"""The logistic model's MAP and MLE: Newton's method, and the lecture's gradient descent."""
+"""The MAP and MLE of a concave family: Newton's method, and the lecture's gradient descent."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.special import expit
 
+from bayeszoo.analytic.solvers.glm.families import BINOMIAL, LeastSquares
 from bayeszoo.analytic.solvers.glm.likelihood import (
     NormalPrior,
     Probe,
@@ -47,9 +47,11 @@ class NoMode:
     separated: bool
     shares: Array
 
-    def why(self, names: Sequence[str]) -> str:
+    def why(self, names: Sequence[str], of_counts: bool = False) -> str:
         involved = self.shares > 1e-6 * self.shares.max()
         culprits = listing(name for name, used in zip(names, involved, strict=True) if used)
+        if self.separated and of_counts:
+            return f"{culprits} can single out rows whose counts are all 0, and lower them for ever"
         if self.separated:
             return f"the outcomes are separated by {culprits}, so larger weights always fit better"
         if involved.sum() == 1:
@@ -61,7 +63,7 @@ def newton(scan: Scan, prior: NormalPrior, start: Array | None = None) -> Mode |
     """Maximise likelihood times prior, in one pass a step.
 
     A small gradient proves nothing, since it also vanishes on the way to infinity. So this stops
-    on one of two certificates. A Newton step that moves no row's log odds by as much as 1 shows
+    on one of two certificates. A Newton step that moves no row's eta by as much as 1 shows
     that a maximum exists (Stiemke's lemma). A step of the flat weights that helps some outcomes
     and harms none shows that they are separated.
     """
@@ -124,6 +126,7 @@ class _Curvature:
         values = np.maximum(values, 1e-14 * max(values[-1], 1.0))
         self.condition = float(max(values[-1], 1.0) / values[0])
         whitener = vectors / np.sqrt(values) / scales[:, None]
+        self._root = vectors * np.sqrt(values) * scales[:, None]  # spread may be too thin to invert
         self.spread = self.basis @ whitener
         self.step = self.spread @ (gradient @ whitener)
         self.decrement = float(np.linalg.norm(gradient @ whitener))
@@ -133,7 +136,7 @@ class _Curvature:
         """The size of each column, in its own units."""
         if self.probe.basis is None:
             return self.scales
-        return np.linalg.norm(np.linalg.inv(self.spread), axis=0)
+        return np.linalg.norm(np.linalg.solve(self.basis.T, self._root), axis=1)
 
     def null_direction(self, prior: NormalPrior) -> Array | None:
         """Each weight's share in a direction along which the curvature is only rounding."""
@@ -177,9 +180,28 @@ class Subsample:
         return mode.w if is_enough and (mode := _mle_of(self.rows)) else None
 
 
+def least_squares(rows: Rows, prior: NormalPrior, unit: float = 1.0) -> Mode | NoMode:
+    """The fit to the eta that each row suggests by itself, in which an sd of 1 is `unit`."""
+    z, precisions = rows.family.working(rows.y, rows.trials)
+    working = replace(rows, y=z, family=LeastSquares(), weights=rows.counted(precisions / unit**2))
+    return newton(partial(measure, working), prior)
+
+
+def first_guess(rows: Rows, prior: NormalPrior) -> Array | None:
+    """A start for Newton where weights of 0 may put eta far from the outcomes."""
+    if rows.family == BINOMIAL and rows.offset is None:
+        return None
+    mode = least_squares(rows, prior)
+    return mode.w if isinstance(mode, Mode) else None
+
+
+def mode_of(rows: Rows, prior: NormalPrior) -> Mode | NoMode:
+    return newton(partial(measure, rows), prior, first_guess(rows, prior))
+
+
 def _mle_of(rows: Rows) -> Mode | None:
     try:
-        mode = newton(partial(measure, rows), NormalPrior.flat(rows.width))
+        mode = mode_of(rows, NormalPrior.flat(rows.width))
     except DeclinedError:
         return None
     return mode if isinstance(mode, Mode) else None
@@ -209,7 +231,8 @@ def head_start(rows: Rows, prior: NormalPrior) -> Array | None:
 
 
 def _gradient(rows: Rows, w: Array) -> Array:
-    residual = rows.successes - rows.trials * expit(rows.times(w))
+    with np.errstate(all="ignore"):
+        residual = rows.counted(rows.family.slope(rows.y, rows.trials, rows.eta(w)))
     return np.append(residual.sum(), residual @ rows.X) if rows.add_ones else residual @ rows.X
 
 
@@ -228,7 +251,7 @@ def gradient_descent(
 
     def steepest(basis: Array) -> Array:
         Z, prior_root = X @ basis, basis / prior.sd[:, None]
-        return (Z.T * rows.trials) @ Z / 4 + prior_root.T @ prior_root
+        return (Z.T * rows.counted(rows.trials)) @ Z / 4 + prior_root.T @ prior_root
 
     basis /= np.sqrt(np.diag(steepest(basis)))
     rate = basis @ basis.T / np.linalg.eigvalsh(steepest(basis))[-1]

@@ -1,12 +1,12 @@
-"""A first guess at a logistic posterior's mean, covariance and skew, by expectation propagation.
+"""A first guess at a log-concave posterior's mean, covariance and skew, by expectation propagation.
 
 It only shapes the grid and the proposal, so its own error never reaches an answer.
 """
 
 import numpy as np
-from scipy.special import expit, log_expit
 
-from bayeszoo.analytic.solvers.glm.likelihood import LogJoint
+from bayeszoo.analytic.solvers.glm.joint import LogJoint
+from bayeszoo.analytic.solvers.glm.likelihood import Rows
 from bayeszoo.analytic.solvers.integration import Shape
 from bayeszoo.core.quantities import Array
 
@@ -17,20 +17,21 @@ _ROWS_AT_ONCE = 4096
 
 
 def propagate(log_joint: LogJoint) -> Shape:
-    """Each row's likelihood is replaced by the normal that leaves its log odds the same moments."""
-    Z, offsets, counts = log_joint.margins[:, :-1], log_joint.margins[:, -1], log_joint.counts
+    """Each row's likelihood is replaced by the normal that leaves its eta the same moments."""
+    rows = log_joint.rows
+    Z, offsets = rows.X, rows.eta(np.zeros(log_joint.width))
     prior = log_joint.prior
     prior_root = log_joint.basis / prior.sd[:, None]
     prior_pull = ((prior.mean - log_joint.centre) / prior.sd) @ prior_root
     # These stand-ins give Laplace's approximation, which is where the sweeps start.
-    precisions, pulls = counts * expit(offsets) * expit(-offsets), counts * expit(-offsets)
+    _, pulls, precisions = rows.expansion(offsets)
     mean, root = np.zeros(log_joint.width), np.eye(log_joint.width)
     for sweep in range(_MOST_SWEEPS):
         white = Z @ root
         centres, sds = Z @ mean, np.maximum(np.linalg.norm(white, axis=1), 1e-100)
         held = np.maximum(1 - precisions * sds**2, 0.0)
         lean = (pulls - precisions * centres) * sds
-        shift, variance, third = _tilted(offsets + centres, sds, counts, held, lean)
+        shift, variance, third = _tilted(offsets + centres, sds, rows, held, lean)
         new_precisions = np.maximum(1 / variance - held, 0) / sds**2
         new_pulls = (
             shift * (new_precisions * sds**2 + held) + lean
@@ -54,18 +55,20 @@ def propagate(log_joint: LogJoint) -> Shape:
     return Shape(mean, root @ turn, skewness)
 
 
-def _tilted(log_odds: Array, sds: Array, counts: Array, held: Array, lean: Array) -> Array:
+def _tilted(eta: Array, sds: Array, rows: Rows, held: Array, lean: Array) -> Array:
     """Mean, variance and third moment of each row's standard score, with its true likelihood in."""
     moments = np.empty((3, len(sds)))
     for start in range(0, len(sds), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE), None
-        logs = counts[rows] * log_expit(log_odds[rows] + sds[rows] * _NODES)
-        logs -= held[rows] * _NODES**2 / 2 + lean[rows] * _NODES
+        part = slice(start, start + _ROWS_AT_ONCE)
+        some, at = rows[part], eta[part] + sds[part] * _NODES[:, None]
+        with np.errstate(over="ignore"):
+            logs = np.maximum(some.counted(some.family.kernel(some.y, some.trials, at)).T, -1e300)
+        logs -= held[part, None] * _NODES**2 / 2 + lean[part, None] * _NODES
         heights = np.exp(logs - logs.max(axis=1, keepdims=True))
         total, *sums = (heights @ np.vander(_NODES, 4, increasing=True)).T
         first, second, third = sums / total
         variance = np.maximum(second - first**2, 0.05)
-        moments[:, rows[0]] = first, variance, third - 3 * first * second + 2 * first**3
+        moments[:, part] = first, variance, third - 3 * first * second + 2 * first**3
     return moments
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeszoo.analytic.solvers.distributions.tabulated import Tabulated
-from bayeszoo.analytic.solvers.glm.likelihood import LogJoint
+from bayeszoo.analytic.solvers.glm.joint import LogJoint
 from bayeszoo.analytic.solvers.glm.propagation import propagate
 from bayeszoo.analytic.solvers.integration import Axis, Budget, Peak, integrate
 from bayeszoo.analytic.solvers.integration.importance import FEWEST, SCRAMBLINGS, Sampled
@@ -17,7 +17,7 @@ from bayeszoo.core.errors import DeclinedError
 from bayeszoo.core.quantities import Array
 
 MAX_WEIGHTS = 300
-_EASY_WORK, _MOST_WORK = 3e8, 8e9  # in rows of a narrow design
+EASY_WORK, MOST_WORK = 3e8, 8e9  # in rows of a narrow design
 _EASY_POINTS = 600_000
 
 
@@ -46,7 +46,7 @@ def check_size(width: int, cost: float, advice: str) -> None:
             f"The reference handles {MAX_WEIGHTS} weights at most, and there are {width:,}. "
             f"{advice}"
         )
-    if 1.1 * SCRAMBLINGS * FEWEST * cost > _MOST_WORK:
+    if 1.1 * SCRAMBLINGS * FEWEST * cost > MOST_WORK:
         raise DeclinedError(f"There are too many distinct rows to integrate over. {advice}")
 
 
@@ -56,7 +56,7 @@ class Weighed:
     def __init__(self, log_joint: LogJoint, names: list[str], advice: str) -> None:
         check_size(log_joint.width, log_joint.cost, advice)
         self.log_joint, self._shape = log_joint, (shape := propagate(log_joint))
-        most = _MOST_WORK / log_joint.cost
+        most = MOST_WORK / log_joint.cost
         self.integral = integrate(
             log_joint,
             [Axis(name, -1, 1, tail=np.inf) for name in names],
@@ -64,7 +64,7 @@ class Weighed:
             shape=shape,
             tolerance=1e-7,
             rounding=log_joint.rounding,
-            budget=Budget(most, ease=min(_EASY_WORK / log_joint.cost, _EASY_POINTS) / most),
+            budget=Budget(most, ease=min(EASY_WORK / log_joint.cost, _EASY_POINTS) / most),
             advice=advice,
         )
 

@@ -18,6 +18,7 @@ ENTRIES = {
     "banburismus": "banburismus.entry:Banburismus",
     "bnn": "neural.bnn.entry:BNN",
     "gda": "classifiers.gda:GDA",
+    "glm": "regression.glm.entry:GLM",
     "gp": "gp.entry:GP",
     "hierarchical-binomial": "hierarchies.binomial:HierarchicalBinomial",
     "hierarchical-normal": "hierarchies.normal:HierarchicalNormal",

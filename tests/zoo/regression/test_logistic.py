@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import bayeszoo as bz
-from bayeszoo.zoo.regression.logistic import data as _logistic_data
+from bayeszoo.zoo.regression.glm import data as _logistic_data
 from support.entries import (
     state_of,
 )

@@ -3,74 +3,43 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bayeszoo.analytic.logistic import Laplace
+from bayeszoo.core.errors import UnsupportedError
 from bayeszoo.core.quantities import select
 from bayeszoo.core.settings import Options
 from bayeszoo.zoo.command import EXACT, Command, Example, Option
-from bayeszoo.zoo.pictures import Pictures
-from bayeszoo.zoo.regression.logistic import pictures
+from bayeszoo.zoo.regression.glm.commands import GLM, SETTINGS, SHARED
+from bayeszoo.zoo.regression.glm.sections import descent_section
 from bayeszoo.zoo.regression.logistic.entry import Logistic
-from bayeszoo.zoo.regression.logistic.sections import descent_section, laplace_section
-from bayeszoo.zoo.regression.options import (
-    FORMULA,
-    PRIOR,
-    aligned_predictions,
-    as_options,
-    formula_of,
-)
+from bayeszoo.zoo.regression.options import FORMULA, PRIOR, formula_of
 from bayeszoo.zoo.sections import Section
 from bayeszoo.zoo.table_options import keywords
 
-_OPTIONS = (
-    Option("--success", "The outcome that counts as a success.", "LEVEL"),
-    Option(
-        "--laplace",
-        "Give Laplace's approximation in place of the reference posterior. It needs only the MAP.",
-        kind=bool,
-        verbs=EXACT,
-    ),
-    Option(
-        "--gradient-descent",
-        "Also find the MAP by the lecture's gradient descent.",
-        kind=bool,
-        verbs=EXACT,
-    ),
+_DESCENT = Option(
+    "--gradient-descent",
+    "Also find the MAP by the lecture's gradient descent.",
+    kind=bool,
+    verbs=EXACT,
 )
 
 
-def _reading(fit: Logistic, options: Options) -> Logistic:
-    return fit.but(replace(fit.data, laplace=True)) if options.get("laplace") else fit
-
-
 def _sections(model: Logistic, options: Options) -> Sequence[Section]:
-    posterior, sections = model.exact(), []
+    if not options.get("gradient_descent"):
+        return GLM.sections(model, options)
+    if model.data.design.groupings:
+        raise UnsupportedError("--gradient-descent is for a formula with no group terms.")
+    posterior, rows = model.exact(), model.question.rows("Gradient descent")
     shown = select(posterior.quantities, options.get("quantities") or None)
-    if not isinstance(posterior, Laplace):
-        sections.append(laplace_section(posterior, shown))
-    if options.get("gradient_descent"):
-        sections.append(descent_section(posterior, shown, model.rows("Gradient descent")))
-    return sections
+    return [*GLM.sections(model, options), descent_section(posterior, shown, rows)]
 
 
-def _pictures(model: Logistic) -> Pictures:
-    if not model.data.seen.is_held or not model.n:
-        return {}
-    return {"fit": lambda: pictures.fit(model.exact(), model.data.design, model.data.seen.rows)}
-
-
-LOGISTIC: Command[Logistic] = Command(
-    (FORMULA, PRIOR, *_OPTIONS),
-    Example(
+LOGISTIC: Command[Logistic] = replace(
+    GLM,
+    options=(FORMULA, PRIOR, *SHARED, _DESCENT),
+    example=Example(
         "100 irises of two species, measured by Anderson (Fisher 1936, public domain)",
         {"formula": "species ~ petal_length + petal_width", "success": "virginica"},
         "irises.csv",
     ),
-    read=lambda file, options: Logistic(
-        formula_of(options), file, **keywords(options, "prior", "success", "laplace")
-    ),
-    reading=_reading,
+    read=lambda file, options: Logistic(formula_of(options), file, **keywords(options, *SETTINGS)),
     sections=_sections,
-    predictions=lambda model, *asked: aligned_predictions(model.exact(), model.data.design, *asked),
-    prior_options=lambda model: as_options(model.priors),
-    pictures=_pictures,
 )

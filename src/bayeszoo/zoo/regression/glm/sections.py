@@ -1,17 +1,17 @@
-"""The logistic model's extra tables: other routes, beside the reference."""
+"""Extra tables: other routes, beside the reference."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from bayeszoo.analytic.logistic import LogisticPosterior
+from bayeszoo.analytic.parts.glm.posterior import GLMPosterior
 from bayeszoo.analytic.solvers.glm.likelihood import Rows
 from bayeszoo.analytic.solvers.glm.mode import gradient_descent
 from bayeszoo.core.quantities import Quantity
 from bayeszoo.zoo.sections import Cell, Section
 
 
-def laplace_section(posterior: LogisticPosterior, shown: Sequence[Quantity]) -> Section:
+def laplace_section(posterior: GLMPosterior, shown: Sequence[Quantity]) -> Section:
     laplace = posterior.laplace()
     rows: list[dict[str, Cell]] = []
     for quantity in shown:
@@ -26,7 +26,7 @@ def laplace_section(posterior: LogisticPosterior, shown: Sequence[Quantity]) -> 
     return Section("laplace", "Laplace's approximation, against the reference", rows, note)
 
 
-def descent_section(posterior: LogisticPosterior, shown: Sequence[Quantity], rows: Rows) -> Section:
+def descent_section(posterior: GLMPosterior, shown: Sequence[Quantity], rows: Rows) -> Section:
     mode = posterior.fit.mode
     w, steps = gradient_descent(rows, posterior.fit.prior)
     table: list[dict[str, Cell]] = [

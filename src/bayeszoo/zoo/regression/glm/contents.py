@@ -1,10 +1,11 @@
-"""All that a logistic fit has seen, in whatever form it still has it."""
+"""All that a fit has seen, in whatever form it still has it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
+from bayeszoo.analytic.solvers.glm.families import BINOMIAL, Family
 from bayeszoo.analytic.solvers.glm.likelihood import (
     NormalPrior,
     Probe,
@@ -13,7 +14,15 @@ from bayeszoo.analytic.solvers.glm.likelihood import (
     Sums,
     measure,
 )
-from bayeszoo.analytic.solvers.glm.mode import Mode, NoMode, Scan, Subsample, head_start, newton
+from bayeszoo.analytic.solvers.glm.mode import (
+    Mode,
+    NoMode,
+    Scan,
+    Subsample,
+    first_guess,
+    head_start,
+    newton,
+)
 from bayeszoo.core.errors import DeclinedError, InputError
 from bayeszoo.core.posterior import Estimate
 from bayeszoo.core.priors import Prior
@@ -23,15 +32,29 @@ from bayeszoo.data.files.sources import is_path
 from bayeszoo.data.formula.design import Design
 from bayeszoo.data.reader import read_table
 from bayeszoo.data.streaming import is_distributed
-from bayeszoo.zoo.regression.logistic.data import Outcome, Pass, scan_source
-from bayeszoo.zoo.regression.logistic.priors import as_normal
-from bayeszoo.zoo.regression.logistic.saved import Results
+from bayeszoo.zoo.regression.glm.data import Members, Pass, either_or_both, scan_source
+from bayeszoo.zoo.regression.glm.outcomes import Outcome
+from bayeszoo.zoo.regression.glm.priors import as_normal
+from bayeszoo.zoo.regression.glm.saved import Results
+from bayeszoo.zoo.regression.response import Kept
 
 UPDATED = (
-    "A logistic model has no sufficient statistics, so this is a Laplace update: earlier rows "
+    "This model has no sufficient statistics, so this is a Laplace update: earlier rows "
     "count through a quadratic at their own MAP. For the posterior, fit all the rows at once."
 )
 STREAMED = "The rows were too many to hold, so they were streamed, one pass for each Newton step."
+
+
+def no_mle(found: NoMode, names: Sequence[str], family: Family) -> Estimate:
+    kind = "MLE" if found.separated else "single MLE"
+    return Estimate(None, f"There is no {kind}: {found.why(names, family != BINOMIAL)}.")
+
+
+def improper(why: str) -> InputError:
+    return InputError(
+        f"The posterior is improper under flat priors: {why}. Give those weights normal priors "
+        f"with {setting('prior')}, or leave it out for the default."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +74,12 @@ class Seen:
     def is_held(self) -> bool:
         return not self.past and self.stream is None
 
+    @property
+    def family(self) -> Family:
+        """Of the rows that can be separated, which stand-ins cannot."""
+        some = self.parts or ([self.subsample.rows] if self.subsample else [])
+        return some[0].family if some else BINOMIAL
+
     @cached_property
     def rows(self) -> Rows:
         return Rows.stack(self.parts)
@@ -67,10 +96,7 @@ class Seen:
         else:
             mode = newton(self.scan, prior, self._start(prior))
         if isinstance(mode, NoMode):
-            raise InputError(
-                f"The posterior is improper under flat priors: {mode.why(names)}. Give those "
-                f"weights normal priors with {setting('prior')}, or leave it out for the default."
-            )
+            raise improper(mode.why(names, self.family != BINOMIAL))
         return mode
 
     def mle(self, names: Sequence[str], near: Quadratic | None = None) -> Estimate:
@@ -89,14 +115,19 @@ class Seen:
         except DeclinedError as error:
             return Estimate(None, f"No MLE was found. {error}")
         if isinstance(mode, NoMode):
-            kind = "MLE" if mode.separated else "single MLE"
-            return Estimate(None, f"There is no {kind}: {mode.why(names)}.")
+            return no_mle(mode, names, self.family)
         return Estimate({"w": mode.w})
 
     def _start(self, prior: NormalPrior) -> Array | None:
         if self.subsample:
-            return self.subsample.start()
-        return head_start(self.parts[0], prior) if self.parts else None
+            rows, start = self.subsample.rows, self.subsample.start()
+        elif self.parts:
+            rows, start = self.parts[0], head_start(self.parts[0], prior)
+        else:
+            return None
+        if start is None:
+            return first_guess(self.rows if self.parts else rows, prior)
+        return start
 
     def _scan_all_but_separation(self, probe: Probe) -> Sums:
         return self.scan(Probe(probe.w, probe.basis, probe.step))
@@ -110,15 +141,23 @@ class Contents:
     outcome: Outcome
     laplace: bool = False
     seen: Seen = field(default_factory=Seen)
-    n: int = 0
+    n: float = 0
     results: Results | None = None
+    members: Members | None = None
+    kept: Kept = field(default_factory=Kept)
+
+    @property
+    def has_scales(self) -> bool:
+        """Whether there is more to it than weights. If so, its rows are always held."""
+        return bool(self.outcome.family.shapes or self.design.groupings)
 
     def __add__(self, other: "Contents") -> "Contents":
         outcome = self.outcome.merged(other.outcome)
         if not (self.n and other.n):
             return replace(self if self.n else other, outcome=outcome)
         seen, laplace = self.seen + other.seen, self.laplace or other.laplace
-        return Contents(self.design, outcome, laplace, seen, self.n + other.n)
+        members, kept = either_or_both(self.members, other.members), self.kept + other.kept
+        return Contents(self.design, outcome, laplace, seen, self.n + other.n, None, members, kept)
 
     def alone(self, found: Pass, source: Any = None, options: Options | None = None) -> "Contents":
         """These rows alone. If they are not held, `source` is where to stream them from."""
@@ -128,7 +167,15 @@ class Contents:
                 source = read_table(source, options)  # once for all the passes
             stream = partial(scan_source, self.design, found.outcome, source, options)
             seen = Seen(stream=stream, subsample=found.subsample)
-        return Contents(self.design, found.outcome, self.laplace, seen, found.n)
+        return replace(
+            self,
+            outcome=found.outcome,
+            seen=seen,
+            n=found.sizes.n,
+            results=None,
+            members=found.members,
+            kept=found.kept,
+        )
 
     def settled(self, priors: Sequence[Prior]) -> "Contents":
         """With any streaming done now, while the source is sure to be there."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bayeszoo.analytic.logistic import Laplace, LogisticPosterior
-from bayeszoo.analytic.parts.logistic_prediction import prediction_table
+from bayeszoo.analytic.parts.glm.posterior import GLMPosterior
+from bayeszoo.analytic.parts.glm.prediction import Cases
 from bayeszoo.analytic.solvers.glm.likelihood import Rows
 from bayeszoo.core.quantities import Array
 from bayeszoo.data.formula.design import Design
@@ -16,21 +16,18 @@ from bayeszoo.zoo.pictures import (
     HeatMap,
     Mark,
     Panel,
-    Picture,
     Points,
 )
-from bayeszoo.zoo.regression.pictures import grid_over, predictors_in, shown_rows
+from bayeszoo.zoo.regression.pictures import grid_over
 
 _AVERAGED, _PLUGGED = "averaged over the posterior", "the MAP plugged in"
 _GROUPS = 10
 
 
-def fit(posterior: LogisticPosterior, design: Design, rows: Rows) -> Picture:
-    with_trials = np.flatnonzero(rows.trials)
-    chosen, note = shown_rows(len(with_trials))
-    shown = with_trials[chosen]
-    rows = Rows(rows.X[shown], rows.successes[shown], rows.trials[shown], rows.add_ones)
-    predictors = predictors_in(design, rows.matrix())
+def panel_of(
+    posterior: GLMPosterior, design: Design, rows: Rows, predictors: dict[str, Array]
+) -> tuple[Panel, str]:
+    """With its caption."""
     if len(predictors) == 1:
         panel = _curve(posterior, design, rows, predictors)
         caption = "The band is for the probability of a success, not for a new outcome."
@@ -43,16 +40,14 @@ def fit(posterior: LogisticPosterior, design: Design, rows: Rows) -> Picture:
             f"Rows in up to {_GROUPS} groups, by their predicted probability. The fit has seen "
             "these rows, so new ones would stray further from the diagonal."
         )
-    if isinstance(posterior, Laplace):
-        caption += " Laplace's approximation stands in for the posterior."
-    return Picture(design.formula, [panel], caption + note)
+    return panel, caption
 
 
-def _predicted(posterior: LogisticPosterior, X: Array) -> dict[str, Array]:
-    return prediction_table(posterior.log_odds, posterior.fit.mode.w, X, None, None, 0.95)
+def _predicted(posterior: GLMPosterior, X: Array) -> dict[str, Array]:
+    return posterior.table(Cases(X))
 
 
-def _outcomes(posterior: LogisticPosterior, design: Design) -> tuple[str, str]:
+def _outcomes(posterior: GLMPosterior, design: Design) -> tuple[str, str]:
     """What to call a failure and a success."""
     labels, response = posterior.fit.labels, design.response
     if labels is None:
@@ -62,12 +57,12 @@ def _outcomes(posterior: LogisticPosterior, design: Design) -> tuple[str, str]:
     return f"{response} = {labels[0]}", f"{response} = {labels[1]}"
 
 
-def _chance(posterior: LogisticPosterior, design: Design) -> str:
+def _chance(posterior: GLMPosterior, design: Design) -> str:
     return f"P({_outcomes(posterior, design)[1] if posterior.fit.labels else 'success'})"
 
 
 def _curve(
-    posterior: LogisticPosterior, design: Design, rows: Rows, predictors: dict[str, Array]
+    posterior: GLMPosterior, design: Design, rows: Rows, predictors: dict[str, Array]
 ) -> Panel:
     ((name, seen),) = predictors.items()
     (x,), grid = grid_over(design, predictors, 150)
@@ -76,13 +71,13 @@ def _curve(
         Band(x, at["probability_lower"], at["probability_upper"], label="95% interval"),
         Curve(x, at["probability"], label=_AVERAGED),
         Curve(x, at["plug_in"], "dashed", label=_PLUGGED, colour=1),
-        Points(seen, rows.successes / rows.trials, label="data", colour=INK),
+        Points(seen, rows.y / rows.trials, label="data", colour=INK),
     ]
     return Panel(marks, name, _chance(posterior, design), y_limits=(-0.04, 1.04))
 
 
 def _boundary(
-    posterior: LogisticPosterior, design: Design, rows: Rows, predictors: dict[str, Array]
+    posterior: GLMPosterior, design: Design, rows: Rows, predictors: dict[str, Array]
 ) -> Panel:
     (x, y), grid = grid_over(design, predictors, 60)
     at = {key: z.reshape(len(y), len(x)) for key, z in _predicted(posterior, grid).items()}
@@ -96,20 +91,20 @@ def _boundary(
     ]
     first, second = predictors.values()
     for side, label in enumerate(_outcomes(posterior, design)):
-        these = (2 * rows.successes > rows.trials) == side
+        these = (2 * rows.y > rows.trials) == side
         marks.append(Points(first[these], second[these], label=label, colour=side))
     x_label, y_label = predictors
     return Panel(marks, x_label, y_label)
 
 
-def _reliability(posterior: LogisticPosterior, rows: Rows) -> Panel:
-    predicted = _predicted(posterior, rows.matrix())["probability"]
+def _reliability(posterior: GLMPosterior, rows: Rows) -> Panel:
+    predicted = posterior.table(Cases(rows.matrix(), None, rows.offset, rows.groups))["probability"]
     # Equal predictions stay together, or a file sorted by its outcome would split them by it.
     cuts = np.quantile(predicted, np.linspace(0, 1, _GROUPS + 1)[1:-1])
     _, group = np.unique(np.searchsorted(cuts, predicted), return_inverse=True)
-    trials = np.bincount(group, rows.trials)
-    expected = np.bincount(group, predicted * rows.trials) / trials
-    seen = np.bincount(group, rows.successes) / trials
+    trials = np.bincount(group, rows.counted(rows.trials))
+    expected = np.bincount(group, predicted * rows.counted(rows.trials)) / trials
+    seen = np.bincount(group, rows.counted(rows.y)) / trials
     marks = [
         Curve([0, 1], [0, 1], "dotted", label="perfect calibration", colour=GREY),
         Curve(expected, seen, dots=True, label="groups of rows"),

@@ -1,18 +1,24 @@
-"""What a logistic fit keeps once its rows are gone, and its form in a saved fit."""
+"""What a fit keeps once its rows are gone, and its form in a saved fit."""
 
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from bayeszoo.analytic.parts.logistic_prediction import Draws
+from bayeszoo.analytic.parts.glm.prediction import Draws
 from bayeszoo.analytic.solvers.distributions.tabulated import Tabulated
+from bayeszoo.analytic.solvers.glm.families import BINOMIAL, Observable
 from bayeszoo.analytic.solvers.glm.likelihood import Quadratic, Rows
 from bayeszoo.analytic.solvers.glm.mode import Mode
 from bayeszoo.analytic.solvers.glm.reference import Reference
 from bayeszoo.core.errors import InputError
 from bayeszoo.core.posterior import Estimate
+from bayeszoo.data.formula.design import Design
+from bayeszoo.data.formula.groups import Groups
+from bayeszoo.data.formula.matrix import MAX_WEIGHT
 from bayeszoo.io.saved import Saved
+from bayeszoo.zoo.regression.glm.data import Members
+from bayeszoo.zoo.regression.glm.outcomes import LARGEST_NUMBER, Outcome, family_named
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,15 +85,53 @@ class Results:
         return cls(mode, mle, integrated, state.texts("why_approximate"))
 
 
-def rows_state(rows: Rows) -> dict[str, Any]:
-    return {"X": rows.matrix(), "successes": rows.successes, "trials": rows.trials}
+def saved_outcome(state: Saved) -> Outcome:
+    if "family" in state:
+        return Outcome(family=family_named(state.text("family")))
+    return Outcome(state.optional_text("success"), state.optional_text("failure"))
 
 
-def saved_rows(saved: Saved, width: int) -> Rows:
-    X = saved.numbers("X", (None, width), -1e150, 1e150)
-    successes, trials = (saved.whole_numbers(key, (len(X),)) for key in ("successes", "trials"))
-    _require((successes <= trials).all(), "a row has more successes than trials")
-    return Rows(X, successes.astype(float), trials.astype(float))
+def rows_state(rows: Rows, members: Members | None) -> dict[str, Any]:
+    seen = (
+        {"successes": rows.y, "trials": rows.trials} if rows.family == BINOMIAL else {"y": rows.y}
+    )
+    state: dict[str, Any] = {"X": rows.matrix(), **seen}
+    for key, values in ("offset", rows.offset), ("weights", rows.weights):
+        state |= {} if values is None else {key: values}
+    if members:
+        groups = [each.state() for each in members.groups]
+        state |= {"groups": groups, "places": members.places, "Z": members.Z}
+    return state
+
+
+def saved_rows(saved: Saved, design: Design, family: Observable) -> Rows:
+    # Laid out as a design lays it out, so that every sum rounds as it did.
+    X = np.asfortranarray(saved.numbers("X", (None, len(design.names)), -1e150, 1e150))
+    shape, limits, trials = (len(X),), (-LARGEST_NUMBER, LARGEST_NUMBER), np.ones(len(X))
+    if family == BINOMIAL:
+        y, trials = (saved.whole_numbers(key, shape) for key in ("successes", "trials"))
+        _require((y <= trials).all(), "a row has more successes than trials")
+    else:
+        y = (
+            saved.whole_numbers("y", shape)
+            if family.is_discrete
+            else saved.numbers("y", shape, *limits)
+        )
+    offset = saved.numbers("offset", shape, *limits) if design.parsed.offsets else None
+    weights = saved.numbers("weights", shape, 1e-300, MAX_WEIGHT) if design.row_weights else None
+    return Rows(X, y.astype(float), trials.astype(float), False, family, offset, weights)
+
+
+def saved_members(saved: Saved, design: Design, count: int) -> Members | None:
+    if not design.groupings:
+        return None
+    pairs = zip(saved.parts("groups"), design.groupings, strict=True)
+    groups = tuple(Groups.from_state(*pair) for pair in pairs)
+    places = saved.whole_numbers("places", (len(groups), count))
+    for at, each in zip(places, groups, strict=True):
+        _require(np.array_equal(np.unique(at), range(len(each))), "its rows and groups differ")
+    width = sum(len(each.effects) for each in design.groupings)
+    return Members(groups, places, saved.numbers("Z", (count, width), -1e150, 1e150))
 
 
 def _integrated(state: Saved, width: int) -> tuple[Reference, Draws]:

@@ -1,48 +1,73 @@
-"""A logistic regression's rows: reading the outcome, and holding the rows while they are few."""
+"""A regression's outcomes as its family takes them: labels, counts, or numbers."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import add
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from bayeszoo.analytic.solvers.glm.likelihood import Probe, Rows, Sums, measure
-from bayeszoo.analytic.solvers.glm.mode import Subsample
+from bayeszoo.analytic.solvers.glm.families import BINOMIAL, FAMILIES, Observable
+from bayeszoo.analytic.solvers.glm.likelihood import Rows
 from bayeszoo.core.checks import LARGEST_COUNT
-from bayeszoo.core.errors import InputError
+from bayeszoo.core.errors import InputError, listing, unknown
 from bayeszoo.core.labels import Match, label_key, merge_levels
-from bayeszoo.core.provenance import Provenance
 from bayeszoo.core.quantities import Array
 from bayeszoo.core.settings import Options, setting
 from bayeszoo.data.formula.design import Design, columns_of
-from bayeszoo.data.formula.matrix import Values, design_blocks, design_matrix
+from bayeszoo.data.formula.matrix import Values, numeric_response
 from bayeszoo.data.formula.parts import COUNTS, Part
 from bayeszoo.data.streaming import reduce_source
 from bayeszoo.data.table import Table
-from bayeszoo.zoo.regression.designs import new_rows
-from bayeszoo.zoo.regression.logistic.priors import Spreads
 
-HELD_ROWS = 1_000_000
-HELD_CELLS = 25_000_000
+LARGEST_NUMBER = 1e100
+_SYNONYMS = {
+    "negbin": "negative-binomial",
+    "negbinomial": "negative-binomial",
+    "t": "student-t",
+    "student": "student-t",
+    "bernoulli": "binomial",
+    "logistic": "binomial",
+}
+
+
+def family_named(name: object) -> Observable:
+    if name is None:
+        raise InputError(f"Choose a family with {setting('family')}: {listing(FAMILIES)}.")
+    plain = "".join(filter(str.isalpha, str(name).lower()))
+    if plain in ("normal", "gaussian"):
+        raise InputError("Regression with normal noise is the linear model, which is exact.")
+    names = {each.replace("-", ""): each for each in FAMILIES} | _SYNONYMS
+    if plain not in names:
+        raise unknown("family", name, FAMILIES)
+    return FAMILIES[names[plain]]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The labels of a response column. A formula's own events and counts have none.
+    """A family, and for the binomial the labels of a response column, if it has any.
 
     `failure` is None until one has been seen.
     """
 
     success: str | None = None
     failure: str | None = None
+    family: Observable = BINOMIAL
 
     @classmethod
     def of(
-        cls, design: Design, success: object, first: Table, source: Any, options: Options
+        cls,
+        design: Design,
+        family: Observable,
+        success: object,
+        first: Table,
+        source: Any,
+        options: Options,
     ) -> Self:
         """Settled over all the rows of `source`, whose first chunk is `first`."""
+        if family != BINOMIAL:
+            if success is not None:
+                raise InputError(f"{setting('success')} is for the binomial, not {family.name}.")
+            return cls(family=family)
         response, named = design.parsed.response, design.parsed.success
         if response.kind != "column":
             if success is not None:
@@ -64,6 +89,10 @@ class Outcome:
             table = Table.of({column: np.array(levels[:2], object)}, options, first.source)
         return cls(*_binary(table, column, success if named is None else named)[1:])
 
+    def read(self, design: Design, table: Table) -> tuple[Array, Array]:
+        """Each row's outcome and trials."""
+        return read_outcomes(design, self, table)[1:]
+
     def merged(self, other: "Outcome") -> "Outcome":
         for mine, theirs in ((self.success, other.success), (self.failure, other.failure)):
             if None not in (mine, theirs) and label_key(mine) != label_key(theirs):
@@ -76,7 +105,8 @@ class Outcome:
     def labels(self, design: Design) -> tuple[str, str] | None:
         """What a prediction calls a failure and a success."""
         if self.success is None:
-            return None if design.parsed.response.kind in COUNTS else ("0", "1")
+            is_event = self.family == BINOMIAL and design.parsed.response.kind not in COUNTS
+            return ("0", "1") if is_event else None
         return self.failure or f"not {self.success}", self.success
 
 
@@ -95,69 +125,17 @@ def _merged_levels(match: Match, *groups: tuple[str, ...]) -> tuple[str, ...]:
     return merge_levels(*groups, match=match)
 
 
-@dataclass(frozen=True, eq=False)
-class Pass:
-    """What one pass over a source gathers. `parts` is None if the rows are too many to hold."""
-
-    outcome: Outcome
-    n: int
-    row_count: int
-    parts: tuple[Rows, ...] | None
-    spreads: Spreads
-    subsample: Subsample | None
-
-    @classmethod
-    def of_table(cls, design: Design, outcome: Outcome, table: Table, hold: bool = False) -> Self:
-        table = table.complete(design.columns)
-        outcome, successes, trials = read_outcomes(design, outcome, table)
-        width, parts = len(design.names), None
-        if hold or _can_hold(len(table), width):
-            parts = (Rows(design_matrix(design, table), successes, trials),)
-        spreads, subsample = Spreads.of((), design), None
-        for rows in parts or _blocks(design, table, successes, trials):
-            spreads += Spreads.of([rows], design)
-            subsample = _both(subsample, Subsample.of(rows))
-        return cls(outcome, int(trials.sum()), len(table), parts, spreads, subsample)
-
-    def merged(self, other: Self) -> Self:
-        row_count, parts = self.row_count + other.row_count, None
-        if self.parts and other.parts and _can_hold(row_count, self.parts[0].width):
-            parts = self.parts + other.parts
-        outcome, spreads = self.outcome.merged(other.outcome), self.spreads + other.spreads
-        subsample = _both(self.subsample, other.subsample)
-        return type(self)(outcome, self.n + other.n, row_count, parts, spreads, subsample)
-
-
-def _both(one: Subsample | None, other: Subsample | None) -> Subsample | None:
-    return one + other if one and other else one or other
-
-
-def _can_hold(row_count: int, width: int) -> bool:
-    return row_count <= HELD_ROWS and row_count * width <= HELD_CELLS
-
-
-def _blocks(design: Design, table: Table, successes: Array, trials: Array) -> Iterator[Rows]:
-    return (Rows(X, successes[rows], trials[rows]) for rows, X in design_blocks(design, table))
-
-
-def scan_source(
-    design: Design, outcome: Outcome, source: Any, options: Options, probe: Probe
-) -> Sums:
-    """One pass of Newton's method over rows that are not held."""
-    return reduce_source(partial(_measure_table, design, outcome, probe), add, source, options)
-
-
-def _measure_table(design: Design, outcome: Outcome, probe: Probe, table: Table) -> Sums:
-    table = table.complete(design.columns)
-    blocks = _blocks(design, table, *read_outcomes(design, outcome, table)[1:])
-    return reduce(add, (measure(rows, probe) for rows in blocks), Sums.zero(len(probe.w)))
-
-
 def read_outcomes(design: Design, outcome: Outcome, table: Table) -> tuple[Outcome, Array, Array]:
-    """The labels as these rows leave them, and each row's successes and trials."""
+    """The labels as these rows leave them, and each row's outcome and trials."""
     response, values = design.parsed.response, Values.of(design, table)
     trials = np.ones(len(table))
-    if response.kind in COUNTS:
+    if outcome.family != BINOMIAL:
+        successes = numeric_response(design, table)
+        if outcome.family.is_discrete:
+            successes = _counts(values, response)
+        is_tame = abs(successes) <= LARGEST_NUMBER
+        values.refuse_unless(is_tame, "the response", "is too large to square", [response])
+    elif response.kind in COUNTS:
         successes, other = (_counts(values, part) for part in response.arguments)
         trials = other + successes if response.kind == "cbind" else np.array(other)
         fault = "has more successes than trials"
@@ -187,7 +165,6 @@ def array_rows(
     X: Array, y: Array, trials: Any, success: object, add_ones: bool
 ) -> tuple[Rows, Outcome]:
     """Rows from arrays, whose y holds labels or, given `trials`, counts."""
-    X = X if X.size > HELD_CELLS else X.copy(order="K")
     if trials is not None:
         if success is not None:
             raise InputError("With trials, y counts the successes, so leave out success.")
@@ -198,16 +175,16 @@ def array_rows(
         return Rows(X, successes, counts, add_ones), outcome
     if success is None and y.dtype.kind in "iuf" and ((y == 0) | (y == 1)).all():
         return Rows(X, y.astype(float), np.ones(len(y)), add_ones), Outcome("1", "0")
-    successes, *labels = _binary(Table.of({"y": y}), "y", success)
-    return Rows(X, successes.astype(float), np.ones(len(y)), add_ones), Outcome(*labels)
+    successes, event, other = _binary(Table.of({"y": y}), "y", success)
+    return Rows(X, successes.astype(float), np.ones(len(y)), add_ones), Outcome(event, other)
 
 
-def encode(design: Design, provenance: Provenance, data: Any) -> tuple[Array, Array | None]:
-    """New rows as a matrix, with their trials if the response counts them and they are given."""
-    table, response, trials = new_rows(design, data, provenance), design.parsed.response, None
+def new_trials(design: Design, table: Table) -> Array | None:
+    """The trials of rows to predict, if the response counts them and they are given."""
+    response = design.parsed.response
     if response.kind == "p" and all(_has(table, c) for c in columns_of(response.arguments[1:])):
-        trials = _counts(Values.of(design, table), response.arguments[1])
-    return design_matrix(design, table), trials
+        return _counts(Values.of(design, table), response.arguments[1])
+    return None
 
 
 def _has(table: Table, column: str) -> bool:

@@ -1,0 +1,1 @@
+"""The posteriors and predictions that `logistic` and `glm` share."""

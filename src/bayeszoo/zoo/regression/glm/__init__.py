@@ -1,0 +1,1 @@
+"""Generalised linear models. `logistic` is the binomial one, under a name of its own."""
