@@ -186,6 +186,16 @@ class LinearPosterior(Posterior):
             row[0, quantity.index[0]] += coefficient
         return self.distribution(self.weights.combination(row), 0) if row.any() else None
 
+    def has_normal_tails(self, quantity: Quantity) -> bool:
+        is_weight = quantity.variable.name == "w"
+        return is_weight and self.regression.priors[quantity.index[0]].family == "normal"
+
+    def stays_off_zero(self, quantity: Quantity) -> bool:
+        has_residual = (
+            self.regression.data.n > len(self.regression.names) and self.weights.residual > 0
+        )
+        return quantity.variable.name == "sigma" and bool(has_residual)
+
     def describe(self, quantity: Quantity, level: float = 0.95) -> dict[str, float]:
         """All the weights are worked out at once, since a summary goes on to ask for the rest."""
         if not quantity.index:

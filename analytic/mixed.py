@@ -106,6 +106,10 @@ class MixedPosterior(Posterior):
         is_weight = quantity.variable.name == "w"
         return is_weight and self.regression.priors[quantity.index[0]].family == "normal"
 
+    def stays_off_zero(self, quantity: Quantity) -> bool:
+        has_residual = self.regression.cells.n > self.weights.size + self.regression.layout.size
+        return quantity.variable.name == "sigma" and has_residual
+
     def describe(self, quantity: Quantity, level: float = 0.95) -> dict[str, float]:
         """A grouping's effects are worked out at once, since a summary asks for them all."""
         if not quantity.variable.on_request:

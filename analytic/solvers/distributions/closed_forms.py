@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from bayeszoo.core.marginals import Continuous
+from bayeszoo.core.marginals import Continuous, End, Ridge
 from bayeszoo.core.quantities import Array
 
 JOINTLY_NORMAL = "multivariate Normal"
 
 
-class Beta(Continuous):
+class Beta(Ridge):
     """Density proportional to x^(a-1) (1-x)^(b-1)."""
 
     support = (0.0, 1.0)
@@ -43,8 +43,35 @@ class Beta(Continuous):
     def ppf(self, q: ArrayLike) -> Array:
         return special.betaincinv(self.a, self.b, q)
 
+    def isf(self, q: ArrayLike) -> Array:
+        return special.betainccinv(self.a, self.b, q)
 
-class Gamma(Continuous):
+    def ends(self) -> tuple[End, End]:
+        return End(0.0, self.a), End(1.0, self.b)
+
+    @property
+    def peak(self) -> float:  # type: ignore[override]
+        return math.log(self.a) - math.log(self.b)
+
+    def fall(self, offset: Array) -> Array:
+        p, q = self.a / (self.a + self.b), self.b / (self.a + self.b)
+        return self.a * _log_blend(p, q, -offset) + self.b * _log_blend(q, p, offset)
+
+    def value_at(self, coordinate: Array) -> Array:
+        return special.expit(coordinate)
+
+    def slope_at(self, coordinate: Array) -> Array:
+        return special.expit(coordinate) * special.expit(-coordinate)
+
+
+def _log_blend(p: float, q: float, x: Array) -> Array:
+    """log(p + q exp(x)), where p + q = 1, to full relative precision."""
+    gain = q * np.expm1(np.minimum(x, 700))
+    far = np.logaddexp(math.log(p), math.log(q) + x)
+    return np.where((gain > -0.5) & (x < 700), np.log1p(np.maximum(gain, -0.5)), far)
+
+
+class Gamma(Ridge):
     """Density proportional to x^(shape-1) exp(-rate x)."""
 
     support = (0.0, math.inf)
@@ -72,9 +99,30 @@ class Gamma(Continuous):
     def ppf(self, q: ArrayLike) -> Array:
         return special.gammaincinv(self.shape, q) / self.rate
 
+    def isf(self, q: ArrayLike) -> Array:
+        return special.gammainccinv(self.shape, q) / self.rate
+
+    def ends(self) -> tuple[End, End]:
+        return End(0.0, self.shape), End(math.inf, math.inf, self.rate)
+
+    @property
+    def peak(self) -> float:  # type: ignore[override]
+        return math.log(self.shape) - math.log(self.rate)
+
+    def fall(self, offset: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return self.shape * (np.expm1(offset) - offset)
+
+    def value_at(self, coordinate: Array) -> Array:
+        return np.exp(np.minimum(coordinate, 700))
+
+    slope_at = value_at
+
 
 class Normal(Continuous):
     """Given by its mean and its standard deviation."""
+
+    reach = 36.0
 
     def __str__(self) -> str:
         return f"Normal(mean {self.mean:.6g}, sd {self.sd:.6g})"
@@ -94,9 +142,17 @@ class Normal(Continuous):
     def ppf(self, q: ArrayLike) -> Array:
         return self.mean + self.sd * special.ndtri(q)
 
+    def isf(self, q: ArrayLike) -> Array:
+        return self.mean - self.sd * special.ndtri(q)
+
+    def ends(self) -> tuple[End, End]:
+        return End(-math.inf, math.inf, math.inf), End(math.inf, math.inf, math.inf)
+
 
 class StudentT(Continuous):
     """`location + spread * t`, where t has `df` degrees of freedom. `spread` is not the sd."""
+
+    reach = 15.0
 
     def __init__(self, df: float, location: float, spread: float) -> None:
         self.df, self.location, self.spread = df, location, spread
@@ -122,11 +178,18 @@ class StudentT(Continuous):
         standard = np.copysign(special.stdtrit(self.df, q), np.asarray(q) - 0.5)
         return self.location + self.spread * standard
 
+    def isf(self, q: ArrayLike) -> Array:
+        return self.location - StudentT(self.df, 0.0, self.spread).ppf(q)
+
+    def ends(self) -> tuple[End, End]:
+        return End(-math.inf, self.df), End(math.inf, self.df)
+
 
 class RootInverseGamma(Continuous):
     """sigma, where sigma ** 2 ~ InverseGamma(shape, unit ** 2)."""
 
     support = (0.0, math.inf)
+    reach = 15.0
 
     def __init__(self, shape: float, unit: float) -> None:
         self.shape, self.unit, self._gamma = shape, unit, Gamma(shape, 1.0)
@@ -160,3 +223,10 @@ class RootInverseGamma(Continuous):
     def ppf(self, q: ArrayLike) -> Array:
         with np.errstate(divide="ignore"):
             return self.unit / np.sqrt(special.gammainccinv(self.shape, q))
+
+    def isf(self, q: ArrayLike) -> Array:
+        with np.errstate(divide="ignore"):
+            return self.unit / np.sqrt(special.gammaincinv(self.shape, q))
+
+    def ends(self) -> tuple[End, End]:
+        return End(0.0, math.inf), End(math.inf, 2 * self.shape)

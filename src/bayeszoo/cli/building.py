@@ -35,12 +35,16 @@ def output_option(what: str, metavar: str) -> Option:
 
 @dataclass(frozen=True)
 class Request:
-    """One command line: the model's options, and apart from them the verb's own flags."""
+    """One command line: the model's options, and apart from them the verb's own flags.
+
+    `fit` is a saved one that was named in place of a model.
+    """
 
     name: str
     file: str | None
     options: Options
     flags: Options
+    fit: Fit | None = None
 
     @property
     def command(self) -> Command[Any]:
@@ -54,7 +58,7 @@ class Request:
     @property
     def is_example(self) -> bool:
         has_data = any(o.is_data and o.key in self.options for o in self.command.options)
-        return self.file is None and not has_data
+        return self.file is None and self.fit is None and not has_data
 
     @property
     def for_sections(self) -> Options:
@@ -68,6 +72,8 @@ class Request:
         return picked(self.flags, *keys)
 
     def model(self) -> Fit:
+        if self.fit is not None:
+            return self.fit
         if "like" in self.flags:
             return self._like(self.flags["like"])
         command, example = self.command, self.command.example
@@ -156,8 +162,10 @@ class SubjectFirst(click.Group):
 class ModelVerb(SubjectFirst):
     """`bayeszoo VERB MODEL [FILE] [options]`."""
 
-    def __init__(self, action: Callable[[Request], int | None], *flags: Option) -> None:
-        self.action, self.flags = action, (*flags, SHOW_PRIORS, JSON)
+    def __init__(
+        self, action: Callable[[Request], int | None], *flags: Option, takes_fits: bool = False
+    ) -> None:
+        self.action, self.flags, self.takes_fits = action, (*flags, SHOW_PRIORS, JSON), takes_fits
         options = "Each model has options of its own: add --help after its name."
         super().__init__(
             action.__name__,
@@ -174,11 +182,13 @@ class ModelVerb(SubjectFirst):
         return [*model_names(), OWN_MODEL]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if self.takes_fits and cmd_name.lower().endswith(".json"):
+            return self._of_fit(cmd_name)
         entry, command = model_class(cmd_name.lower()), command_of(cmd_name.lower())
         of_tables = () if entry.name == OWN_MODEL else TABLE_OPTIONS
         options = options_for(entry, command)
         own = [o for o in (*options, *of_tables) if not o.verbs or self.name in o.verbs]
-        flags: Sequence[Option] = self.flags
+        flags = self._flags_beside(own)
         if issubclass(entry, Accumulates):
             flags = (*flags, _LIKE)
 
@@ -198,3 +208,22 @@ class ModelVerb(SubjectFirst):
             help=f"{self.help}\n\n{entry.name}: {entry.title}. {example}",
             short_help=entry.title,
         )
+
+    def _flags_beside(self, own: Sequence[Option]) -> Sequence[Option]:
+        return [flag for flag in self.flags if flag.flag not in {option.flag for option in own}]
+
+    def _of_fit(self, path: str) -> click.Command:
+        """It takes the options that ask something of a model, and none that describe one."""
+        from bayeszoo.workflow.fits import load_model
+
+        fit = load_model(path)
+        options = options_for(type(fit), command_of(fit.name))
+        own = [option for option in options if self.name in option.verbs and not option.is_data]
+        flags = self._flags_beside(own)
+
+        def call(**values: Any) -> int | None:
+            request = Request(fit.name, None, given(own, values), given(flags, values), fit)
+            check_outputs({**request.options, **request.flags}, [path])
+            return self.action(request)
+
+        return click.Command(path, callback=call, params=parameters([*own, *flags]), help=self.help)

@@ -18,6 +18,7 @@ from bayeszoo.zoo.accumulation import Fit
 from bayeszoo.zoo.checks.sections import sections as sections_for
 from bayeszoo.zoo.command import Option
 from bayeszoo.zoo.contract import lacks
+from bayeszoo.zoo.questions import QUESTIONS, of_the_table, with_answers, with_derived
 from bayeszoo.zoo.registry import command_of
 from bayeszoo.zoo.table_options import TABLE_OPTIONS, keywords
 
@@ -126,9 +127,18 @@ def _conclude(model: Fit, request: Request) -> None:
 
 
 def show_and_save(model: Fit, request: Request) -> ExactResult:
-    sections = sections_for(model, request.for_sections)
+    options, names = request.for_sections, request.quantities
+    posterior = with_derived(model.exact(), request.flags)
+    queries = [*options.get("query", ()), *request.flags.get("query", ())]
+    own = of_the_table(posterior, options.get("query", ()))
+    options = {**options, "query": own} if "query" in options else dict(options)
+    if names is not None and posterior.definitions:
+        options["quantities"] = [name for name in names if name not in posterior.definitions]
+        names = [*names, *posterior.definitions]
+    others, level = [text for text in queries if text not in own], options.get("level", 0.95)
+    sections = with_answers(sections_for(model, options), posterior, others, level)
     asked = request.picked("level", "hdi")
-    result = ExactResult(model, request.quantities, sections=sections, **asked)
+    result = ExactResult(model, names, sections=sections, posterior=posterior, **asked)
     show(result, "json" in request.flags)
     if "output" in request.flags:
         _save(model, request.flags["output"])
@@ -160,7 +170,7 @@ def _save(model: Fit, path: str) -> None:
     tell(f"Saved the fit to {path}")
 
 
-_MERGE_FLAGS = (_SAVE, QUANTITIES, SHOW_PRIORS, JSON)
+_MERGE_FLAGS = (_SAVE, *QUESTIONS, QUANTITIES, SHOW_PRIORS, JSON)
 VERBS = (
     FitVerb(
         predict,
@@ -168,7 +178,7 @@ VERBS = (
         output_option("the predictions", "OUT.csv"),
         Option("--level", "The mass of each interval. [default: 0.95]", "P", float),
     ),
-    FitVerb(update, "MORE.csv", _SAVE, QUANTITIES, SHOW_PRIORS),
+    FitVerb(update, "MORE.csv", _SAVE, *QUESTIONS, QUANTITIES, SHOW_PRIORS),
     click.Command(
         "merge",
         callback=_merge,

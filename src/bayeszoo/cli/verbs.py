@@ -25,6 +25,7 @@ from bayeszoo.report.kinds import OF_BOTH, OF_DRAWS, OF_EXACT
 from bayeszoo.zoo.accumulation import Fit
 from bayeszoo.zoo.checks.options import groups_to_save
 from bayeszoo.zoo.command import Option
+from bayeszoo.zoo.questions import QUESTIONS
 from bayeszoo.zoo.registry import OWN_MODEL
 from bayeszoo.zoo.sections import Section
 from bayeszoo.zoo.table_options import keywords
@@ -67,14 +68,16 @@ def _sampling(draws: int, chains: int) -> tuple[Option, ...]:
 
 
 def exact(request: Request) -> None:
-    """The exact posterior, MAP, MLE and evidence."""
+    """The exact posterior, MAP, MLE and evidence, of a model or of a saved FIT.json."""
     model, flags = request.model(), request.flags
     if "like" in flags and saved_though_unsolved(model, request):
         return
     pictures.refuse_early(flags, model, OF_EXACT)
     result = show_and_save(model, request)
     pictures.save_exact_report(request, result)
-    pictures.save_plot(flags, partial(model.plot, quantities=request.quantities))
+    is_derived = "derive" in flags and flags.get("plot_kind", OF_EXACT[0]) in OF_EXACT
+    plot = result.posterior.plot if is_derived else model.plot
+    pictures.save_plot(flags, partial(plot, quantities=request.quantities))
 
 
 def sample(request: Request) -> None:
@@ -216,6 +219,7 @@ def calibrate(request: Request) -> None:
 VERBS = (
     ModelVerb(
         exact,
+        *QUESTIONS,
         QUANTITIES,
         Option("--level", "The mass of each interval. [default: 0.95]", "P", float),
         Option("--hdi", "Also give each highest-density region.", kind=bool),
@@ -223,6 +227,7 @@ VERBS = (
         pictures.REPORT,
         *pictures.plot_options(OF_EXACT),
         SEED,
+        takes_fits=True,
     ),
     ModelVerb(
         sample,

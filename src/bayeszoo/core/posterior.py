@@ -15,8 +15,11 @@ from bayeszoo.core.quantities import Array, Point, Quantity, Variable, as_tree, 
 from bayeszoo.core.seeds import generator, resolve_seed
 
 if TYPE_CHECKING:
+    import matplotlib.figure
     import pandas as pd
     import xarray as xr
+
+    from bayeszoo.query.derived import DerivedPosterior
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class Posterior(ABC):
     density_points
         How many points `log_density_batch` takes in a moment. Raise it where they are worked out
         together, and lower it where each is dear.
+    most_draws
+        How many draws an expression may take. Lower it where they are dear, or only a few are held.
     """
 
     variables: tuple[Variable, ...]
@@ -71,6 +76,7 @@ class Posterior(ABC):
     cautions: Callable[[], tuple[str, ...]] = tuple
     carrying: Callable[..., "xr.DataTree"] | None = None
     density_points: int = 1000
+    most_draws: int = 1_000_000
 
     @abstractmethod
     def marginal(self, quantity: Quantity) -> Marginal:
@@ -93,9 +99,30 @@ class Posterior(ABC):
         rows = zip(*points.values(), strict=True)
         return np.array([self.log_density(dict(zip(points, row, strict=True))) for row in rows])
 
+    def draw_of(self, keys: Iterable[str], size: int, rng: np.random.Generator) -> Point:
+        """`draw` for these variables alone. Override it where the others can be spared."""
+        point = self.draw(size, rng)
+        return {key: point[key] for key in keys}
+
+    def extended(self, point: Point) -> Point:
+        """A point of the model's own variables, such as its MLE, with whatever was derived."""
+        return point
+
     def combination(self, coefficients: Mapping[Quantity, float]) -> Marginal | None:
         """The distribution of this weighted sum of quantities, where it needs no draws."""
         return None
+
+    def are_independent(self, quantities: Iterable[Quantity]) -> bool:
+        """Whether these are known to be, so that their marginals say all there is to say."""
+        return False
+
+    def has_normal_tails(self, quantity: Quantity) -> bool:
+        """Whether its tails are known to be no heavier than a normal's, so that exp has a mean."""
+        return False
+
+    def stays_off_zero(self, quantity: Quantity) -> bool:
+        """Whether its density is known to vanish at 0 faster than any power, so 1/it has a mean."""
+        return False
 
     def is_whole(self, quantity: Quantity) -> bool:
         """Whether it is a count or an index, which can equal a value, though it has no states."""
@@ -108,6 +135,11 @@ class Posterior(ABC):
     @property
     def closed_form(self) -> Mapping[str, str]:
         """Each variable's posterior by name, such as `Beta(10, 4)`, where it has one."""
+        return {}
+
+    @property
+    def definitions(self) -> Mapping[str, str]:
+        """The expression behind each quantity that `derive` added."""
         return {}
 
     @cached_property
@@ -189,6 +221,23 @@ class Posterior(ABC):
         from bayeszoo.query.probability import probability_of
 
         return probability_of(self, expression)
+
+    def derive(self, /, **definitions: str) -> "DerivedPosterior":
+        """This posterior with more quantities, such as `lift="theta[B] / theta[A] - 1"`.
+
+        Each may use those before it. It is exact where its form allows, and else states its error.
+        """
+        from bayeszoo.query.derived import DerivedPosterior
+
+        return DerivedPosterior(self, definitions)
+
+    def plot(
+        self, kind: str | None = None, *, quantities: Iterable[str] | None = None
+    ) -> "matplotlib.figure.Figure":
+        """The "marginals", a "forest" or a "joint" picture, by default of what was derived."""
+        from bayeszoo.report.plots import plot_posterior
+
+        return plot_posterior(self, kind, quantities)
 
     def __repr__(self) -> str:
         from bayeszoo.report.display import posterior_text

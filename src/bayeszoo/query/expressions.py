@@ -2,7 +2,7 @@
 
 From the loosest binding to the tightest: `|`, the comma, `or`, `and`, `not`, comparisons,
 `+ -`, `* /`, a sign, `^`. The parser knows the model's names and takes the longest that fits,
-so `light-on` and `under 40.5` need no quotes.
+so `light-on` and `under 40.5` need no quotes. Logic may also be written `∨`, `∧` and `~` or `¬`.
 """
 
 import re
@@ -20,9 +20,11 @@ _SPELLINGS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "**"
 _QUOTED = re.compile(r"\"([^\"]*+)\"|'([^']*+)'|`([^`]*+)`|“([^”]*+)”|‘([^’]*+)’")
 _WRAPPER = re.compile(r"\s*(?:P|Pr|E|Cov)\s*\((.*)\)\s*", re.DOTALL)
 _WORD_END = re.compile(r"(?![\w\[]|\.\w)")
-_STATE_END = re.compile(r"\s*(?:\Z|[),|])|\s+(?:and|or)\b", re.IGNORECASE)
+_STATE_END = re.compile(r"\s*(?:\Z|[),|∧∨])|\s+(?:and|or)\b", re.IGNORECASE)
 _COMPARISON = r"==|!=|<>|<=|>=|[=<>≠≤≥]"
-_UNKNOWN_WORD = re.compile(r"[^\s=<>!(),|*^+]++(?:\s++(?!(?:and|or)\b)\w[\w.-]*+)*+", re.IGNORECASE)
+_UNKNOWN_WORD = re.compile(
+    r"\w++\[[^\[\]]*+\]|[^\s=<>!(),|*^+∧∨]++(?:\s++(?!(?:and|or)\b)\w[\w.-]*+)*+", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,10 @@ class _Parser:
         return self._repeated(",", self._any)
 
     def _any(self) -> Term:
-        return self._logical("or", self._repeated(r"or\b", self._all))
+        return self._logical("or", self._repeated(r"or\b|∨", self._all))
 
     def _all(self) -> Term:
-        return self._logical("and", self._repeated(r"and\b", self._negation))
+        return self._logical("and", self._repeated(r"and\b|∧", self._negation))
 
     def _logical(self, operator: str, terms: list[Term]) -> Term:
         if len(terms) == 1:
@@ -69,7 +71,7 @@ class _Parser:
         return Apply(operator, tuple(map(self.vocabulary.as_condition, terms)))
 
     def _negation(self) -> Term:
-        if self._longest(self.vocabulary.names, _WORD_END) or not self._take(r"not\b"):
+        if self._longest(self.vocabulary.names, _WORD_END) or not self._take(r"not\b|[~¬∼]"):
             return self._comparison()
         return Apply("not", (self.vocabulary.as_condition(self._nested(self._negation)),))
 
@@ -225,7 +227,7 @@ class _Parser:
         found = f"found {rest[:20]!r} at character {self.at + 1}" if rest else "it ends"
         hint = ""
         if rest.startswith(("&", "!", "~", "||")):
-            hint = " Write `and`, `or` and `not` as words."
+            hint = " Write `and`, `or` and `not` as words, or as ∧, ∨ and ~. `^` is a power."
         elif rest.startswith("|"):
             hint = " `|` means 'given'. It may stand once, outside all brackets."
         return InputError(f"In {self.text!r}, expected {what}, but {found}.{hint}")

@@ -75,8 +75,11 @@ def grid(table: Tabular, names: Sequence[str]) -> dict[str, Array]:
 
 def shares(table: Tabular, text: str) -> tuple[float, float]:
     """For `A | B`: P(A and B), and P(not A and B). Neither is found by subtraction."""
-    event, given = conditions(text, vocabulary_of(table))
-    weights, (holds,) = _cells(table, text, [event], given)
+    return shares_of(table, text, *conditions(text, vocabulary_of(table)))
+
+
+def shares_of(table: Tabular, text: str, event: Term, given: Term) -> tuple[float, float]:
+    weights, (holds,) = cells(table, text, [event], given)
     return float(weights[holds == 1].sum()), float(weights[holds == 0].sum())
 
 
@@ -109,7 +112,7 @@ def cross_table(table: Tabular, text: str) -> Array:
     question = _with_asked(text, vocabulary, 2, "two variables or events, such as 'A, B | C'")
     strata = [term for term in question.given if isinstance(term, Name)]
     given = _all_of([term for term in question.given if term not in strata], vocabulary)
-    weights, (first, second, *others) = _cells(table, text, [*question.asked, *strata], given)
+    weights, (first, second, *others) = cells(table, text, [*question.asked, *strata], given)
     a, b, c = _codes([first]), _codes([second]), _codes([np.zeros(len(weights)), *others])
     shape = c.max() + 1, a.max() + 1, b.max() + 1
     if np.prod(shape, dtype=float) > MOST_INDEPENDENCE_CELLS:
@@ -153,13 +156,13 @@ def _numbers(table: Tabular, text: str, count: int, expected: str) -> tuple[Arra
     vocabulary = vocabulary_of(table)
     question = _with_asked(text, vocabulary, count, expected)
     asked = [vocabulary.as_number(term) for term in question.asked]
-    weights, numbers = _cells(table, text, asked, _all_of(question.given, vocabulary))
+    weights, numbers = cells(table, text, asked, _all_of(question.given, vocabulary))
     if max(np.abs(values).max() for values in numbers) > 1e150:  # its square would overflow
         raise InputError(f"{text!r} is infinite, or nearly so, in a case that can happen.")
     return weights / weights.sum(), numbers
 
 
-def _cells(
+def cells(
     table: Tabular, text: str, terms: Sequence[Term], given: Term
 ) -> tuple[Array, list[Array]]:
     """The probabilities of the possible cells that meet `given`, and each term's values there."""

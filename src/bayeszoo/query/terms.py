@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from bayeszoo.core.quantities import Array
 
@@ -22,6 +23,8 @@ FUNCTIONS: Mapping[str, Callable[..., Array]] = {
     "log2": np.log2,
     "log10": np.log10,
     "sqrt": np.sqrt,
+    "logit": special.logit,
+    "expit": special.expit,
     "min": np.minimum,
     "max": np.maximum,
 }
@@ -80,6 +83,12 @@ def comparisons_in(*terms: Term) -> list[Apply]:
     return [t for t in parts(*terms) if isinstance(t, Apply) and t.operator in COMPARISONS]
 
 
+def can_be_flat(term: Term) -> bool:
+    """Whether it may keep one value while its quantities move, as max(x, 0) does."""
+    applied = (t for t in parts(term) if isinstance(t, Apply))
+    return any(is_condition(t) or t.operator in ("min", "max", "abs") for t in applied)
+
+
 def evaluate(term: Term, values: Values) -> Array:
     match term:
         case Number(value):
@@ -90,12 +99,16 @@ def evaluate(term: Term, values: Values) -> Array:
             return np.asarray(numbers)[values[name]]
     operands = (evaluate(inner, values) for inner in term.terms)
     with np.errstate(all="ignore"):
-        if term.operator in COMPARISONS:
-            return _compare(term.operator, *operands)
-        operation = _OPERATIONS[term.operator]
         if len(term.terms) == 1:
-            return operation(*operands)
-        return functools.reduce(operation, operands)
+            return operate(term.operator, *operands)
+        return functools.reduce(functools.partial(operate, term.operator), operands)
+
+
+def operate(operator: str, *operands: Array) -> Array:
+    """One operation on one or two arrays."""
+    if operator in COMPARISONS:
+        return _compare(operator, *operands)
+    return _OPERATIONS[operator](*operands)
 
 
 def _compare(operator: str, left: Array, right: Array) -> Array:

@@ -19,10 +19,18 @@ class Vocabulary:
     words
         What may stand alone, with the name and the state that it means: `theta`, `lung`,
         `lung[yes]`, or a state such as `male` that only one variable has.
+    derived
+        Names that stand for expressions.
     """
 
-    def __init__(self, quantities: Iterable[str], states: Mapping[str, Sequence[str]]) -> None:
-        self.names, self.states = (*quantities, *states), states
+    def __init__(
+        self,
+        quantities: Iterable[str],
+        states: Mapping[str, Sequence[str]],
+        derived: Mapping[str, Term] | None = None,
+    ) -> None:
+        self.derived = derived or {}
+        self.names, self.states = (*quantities, *states, *self.derived), states
         self._owners: dict[str, list[str]] = {}
         self.words: dict[str, tuple[str, str | None]] = {}
         for name, labels in states.items():
@@ -33,12 +41,15 @@ class Vocabulary:
             # Alone, `5-12` must stay a difference and `not sure` a negation.
             if not others and state[:1].isalpha() and state.lower().split()[0] != "not":
                 self.words[state] = name, state
+        self.words |= {name.replace(", ", ","): (name, None) for name in self.names}
         self.words |= {name: (name, None) for name in self.names}
 
     def term(self, word: str) -> Term:
         if word not in self.words:
             raise self.unknown(word)
         name, state = self.words[word]
+        if state is None and name in self.derived:
+            return self.derived[name]
         return Name(name) if state is None else self.is_in(name, state)
 
     def unknown(self, word: str) -> InputError:

@@ -108,7 +108,7 @@ def _scheme(reading: Reading, drawn: Collection[int]) -> Scheme:
         is_own = np.isin(terms.factors, list(drawn)) & (terms.kinds != GUARD)
         leaves = flat(reading.unknowns[i].leaves for i in drawn)
         terms = terms[~is_own & ~program.depends(terms.ids, leaves)]
-    labels = _components(reading, np.r_[terms.ids, flat(reading.unknowns[i].ids for i in kept)])
+    labels = components(reading, np.r_[terms.ids, flat(reading.unknowns[i].ids for i in kept)])
     owners = flat(np.full(len(reading.unknowns[i].leaves), i) for i in kept)
     ends = owners, len(reading.unknowns) + labels[flat(reading.unknowns[i].leaves for i in kept)]
     clusters = _connected(*ends, len(reading.unknowns) + labels.max() + 1)
@@ -123,7 +123,7 @@ def _scheme(reading: Reading, drawn: Collection[int]) -> Scheme:
     return Scheme(plans, tuple(sorted(drawn)), float(np.delete(reading.constants, closed).sum()))
 
 
-def _components(reading: Reading, outputs: Ids) -> Array:
+def components(reading: Reading, outputs: Ids) -> Array:
     """A label for each scalar, shared by all that these outputs tie together."""
     program = reading.program
     edges = [step.edges() for step in program.steps_to(outputs)]

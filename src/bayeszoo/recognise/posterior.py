@@ -1,6 +1,6 @@
 """The exact posterior of a user's PyMC model."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,7 @@ from bayeszoo.recognise.limits import Limits
 from bayeszoo.recognise.marginals import Marginals
 from bayeszoo.recognise.mode import NoModeError, Summits
 from bayeszoo.recognise.names import Named
-from bayeszoo.recognise.planning import schemes
+from bayeszoo.recognise.planning import components, schemes
 from bayeszoo.recognise.reading import Reading
 from bayeszoo.recognise.scalars.program import flat
 from bayeszoo.recognise.terms import JACOBIAN, Total
@@ -107,6 +107,14 @@ class Recognised(Posterior):
 
     def marginal(self, quantity: Quantity) -> Marginal:
         return self._marginals[int(self._ids[quantity.variable.name][quantity.index])]
+
+    def are_independent(self, quantities: Iterable[Quantity]) -> bool:
+        """They are if no term of the density ties them together, however indirectly."""
+        ids = np.array([self._ids[q.variable.name][q.index] for q in quantities], dtype=int)
+        if len(ids) < 2 or self._joint.drawn:  # what is only drawn may have no terms
+            return len(ids) < 2
+        labels = components(self._reading, np.r_[self._reading.terms.ids, ids])
+        return len(set(labels[ids])) == len(ids)
 
     def is_whole(self, quantity: Quantity) -> bool:
         return self._reading.types[quantity.variable.name].kind != "f"

@@ -12,7 +12,7 @@ from bayeszoo.core.errors import UnsupportedError
 from bayeszoo.core.marginals import Continuous
 from bayeszoo.core.posterior import Estimate, Posterior
 from bayeszoo.core.priors import in_brief, stated
-from bayeszoo.core.quantities import Quantity, select
+from bayeszoo.core.quantities import Point, Quantity, select
 from bayeszoo.core.settings import as_flag, spelling
 from bayeszoo.report.blocks import Block, Heading, Items, Line, Note, Priors, Verbatim, cell_text
 from bayeszoo.report.result import Result
@@ -47,6 +47,10 @@ class ExactResult(Result):
             return Estimate(None)
 
     @cached_property
+    def _at_mle(self) -> Point:
+        return self.posterior.extended(self.mle.point or {})
+
+    @cached_property
     def rows(self) -> dict[str, dict[str, Any]]:
         return {quantity.name: self._row(quantity) for quantity in self.quantities}
 
@@ -56,7 +60,7 @@ class ExactResult(Result):
         return [note for note in dict.fromkeys(notes) if note]
 
     def _row(self, quantity: Quantity) -> dict[str, Any]:
-        point, marginal = self.mle.point or {}, self.posterior.marginal(quantity)
+        point, marginal = self._at_mle, self.posterior.marginal(quantity)
         row = summary_row(self.posterior, quantity, self.level)
         row["mle"] = float(quantity.of(point)) if quantity.variable.key in point else math.nan
         if self.hdi:

@@ -23,6 +23,7 @@ from bayeszoo.zoo.pictures import (
     curve_grid,
     span,
 )
+from bayeszoo.zoo.wording import chance
 
 _LEVELS = (0.5, 0.025, 0.975)
 _BINS = 40
@@ -51,6 +52,10 @@ def marginals(subject: Subject) -> Picture:
             Band(inner, 0, marginal.pdf(inner), label="95% interval"),
             Curve(x, marginal.pdf(x), label=exact_name(subject), colour=INK),
         ]
+        for value, mass in list(getattr(marginal, "atoms", {}).items())[:3]:
+            marks.append(
+                Rule(value, label=f"{quantity.name} is exactly {value:g}: {chance(mass)}", colour=1)
+            )
         panels.append(Panel(marks, quantity.name, "density", y_limits=(0, _ceiling(marginal))))
     caption = "Each interval leaves 2.5% of the posterior on either side."
     return Picture("The posterior, one quantity at a time", panels, caption + note)

@@ -4,9 +4,10 @@ import pkgutil
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from bayeszoo.core.errors import InputError, unknown
+from bayeszoo.core.posterior import Posterior
 from bayeszoo.core.quantities import Quantity, select
 from bayeszoo.report.figures import Figure, draw, styled
 from bayeszoo.report.kinds import (
@@ -40,6 +41,17 @@ def plot_model(
     refuse_unknown(model, kind, OF_EXACT)
     posterior = model.exact()
     return plot_subject(Subject(model, select(posterior.quantities, quantities), posterior), kind)
+
+
+def plot_posterior(
+    posterior: Posterior, kind: str | None, quantities: Iterable[str] | None
+) -> Figure:
+    """The pictures that need no model, by default of the quantities that were derived."""
+    names = list(posterior.definitions) or None if quantities is None else quantities
+    subject = Subject(cast(Any, None), select(posterior.quantities, names), posterior)
+    if kind is not None and kind not in OF_EXACT:
+        raise no_such(kind, OF_EXACT)
+    return made(partial(_generic, kind or _default(subject), subject))
 
 
 def plot_subject(subject: Subject, kind: str | None) -> Figure:
