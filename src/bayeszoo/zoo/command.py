@@ -39,6 +39,8 @@ class Option:
         It may be repeated, and its value is a tuple.
     is_data
         It brings data in place of a file, so the bundled example is not used.
+    stands_alone
+        It brings all the data, which the model's other such options bring only together.
     names_column
         It says where in a file the data are, so an update may give it anew.
     verbs
@@ -53,6 +55,7 @@ class Option:
     is_data: bool = False
     verbs: tuple[str, ...] = ()
     names_column: bool = False
+    stands_alone: bool = False
 
     @property
     def key(self) -> str:
@@ -129,8 +132,14 @@ class Command[M]:
     def is_typed(self, file: str | None, options: Options) -> bool:
         """Whether the data come in options. They come that way or in a file, not both."""
         inline = [option for option in self.options if option.is_data and self.typed]
+        given = [option for option in inline if option.key in options]
+        alone = [option for option in given if option.stands_alone]
+        if alone and len(given) > 1:
+            other = next(option for option in given if option is not alone[0])
+            raise InputError(f"Give {alone[0].flag} or {other.flag}, not both.")
+        inline = alone or [option for option in inline if not option.stands_alone]
         flags = " and ".join(option.flag for option in inline)
-        if file is not None and any(option.key in options for option in inline):
+        if file is not None and given:
             raise InputError(f"Give a file or {flags}, not both.")
         if file is not None or not inline:
             return False

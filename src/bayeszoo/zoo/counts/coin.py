@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
@@ -13,11 +13,13 @@ from bayeszoo.core.errors import InputError
 from bayeszoo.core.labels import label_key
 from bayeszoo.core.posterior import Estimate
 from bayeszoo.core.priors import Prior, parse_prior
-from bayeszoo.core.quantities import Point
+from bayeszoo.core.quantities import Array, Point
+from bayeszoo.core.settings import setting
 from bayeszoo.data.outcomes import vocabularies_of
 from bayeszoo.zoo.accumulation import fit_learning, joined, of_other_columns
 from bayeszoo.zoo.conflicts import Conflict, in_counts
 from bayeszoo.zoo.contract import Accumulates, HasMLE, Saves, Simulates
+from bayeszoo.zoo.counts.arms import Split, refuse_mixed
 from bayeszoo.zoo.counts.tally import Tally, one_column
 from bayeszoo.zoo.entry import Entry
 from bayeszoo.zoo.table_options import checked_table_options
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
     from bayeszoo.data.table import Table
     from bayeszoo.io.saved import Saved
+    from bayeszoo.zoo.counts.coin_arms import CoinArms
 
 DEFAULT_PRIOR = "beta(1, 1)"
 _FAMILIES = {"beta": ("a", "b")}
@@ -70,23 +73,67 @@ class Coin(Entry[Tally, Prior, CoinPosterior], HasMLE, Simulates, Accumulates, S
         super().__init__(tally, parse_prior(prior, _FAMILIES))
 
     @classmethod
+    def arms(
+        cls, counts: Mapping[Any, Sequence[int]], prior: str | Prior = DEFAULT_PRIOR
+    ) -> "CoinArms":
+        """An A/B test, from each arm's heads and flips.
+
+        >>> test = Coin.arms({"A": (40, 1000), "B": (56, 1000)})
+        >>> round(test.exact().probability("theta[B] > theta[A]"), 6)
+        0.952313
+        """
+        from bayeszoo.zoo.counts.coin_arms import CoinArms
+
+        return CoinArms.typed(cls(prior=prior), counts)
+
+    @overload
+    @classmethod
+    def read(
+        cls, data: Any, column: str | None = None, *, by: str, **options: Any
+    ) -> "CoinArms": ...
+
+    @overload
+    @classmethod
+    def read(
+        cls, data: Any, column: str | None = None, *, by: None = None, **options: Any
+    ) -> Self: ...
+
+    @classmethod
     def read(
         cls,
         data: Any,
         column: str | None = None,
         *,
+        by: str | None = None,
         success: object = None,
         count_column: str | None = None,
+        trials_column: str | None = None,
         prior: str | Prior = DEFAULT_PRIOR,
         **table_options: Any,
-    ) -> Self:
-        """A coin from a column of a file or a data frame."""
-        from bayeszoo.data.columns import cell_text
+    ) -> "Self | CoinArms":
+        """A coin from a column of a file or a data frame, or one for each arm in the column `by`.
 
+        A row is one flip, or `count_column` like flips, or `column` heads in `trials_column` flips.
+        """
+        from bayeszoo.data.columns import cell_text
+        from bayeszoo.zoo.counts.coin_arms import CoinArms
+
+        if success is not None and trials_column is not None:
+            raise InputError(
+                f"With {setting('trials_column')} the column counts the heads, so drop "
+                f"{setting('success')}."
+            )
         labels = None if success is None else cell_text(success), None
-        where = Tally(labels, (0, 0), column=column, count_column=count_column)
-        empty = cls.of(where, parse_prior(prior, _FAMILIES))
-        return fit_learning(empty, data, checked_table_options(table_options))
+        where = Tally(
+            labels, (0, 0), column=column, count_column=count_column, trials_column=trials_column
+        )
+        empty, options = (
+            cls.of(where, parse_prior(prior, _FAMILIES)),
+            checked_table_options(table_options),
+        )
+        if by is None:
+            return fit_learning(empty, data, options)
+        return fit_learning(CoinArms.of(Split.empty(empty, by), empty.prior), data, options)
 
     @property
     def heads(self) -> int:
@@ -105,10 +152,15 @@ class Coin(Entry[Tally, Prior, CoinPosterior], HasMLE, Simulates, Accumulates, S
         return {"theta": str(self.prior)}
 
     @property
-    def notes(self) -> tuple[str, ...]:
+    def event(self) -> tuple[str, ...]:
+        """A note on what was counted as heads, if a table's words had to say."""
         column, success = self.data.column, self.data.labels[0]
         event = f"theta is the chance that {column} is {success!r}: {self.heads:,} of {self.n:,}."
-        return (event, *super().notes) if column and success else super().notes
+        return (event,) if column and success else ()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return *self.event, *super().notes
 
     @property
     def counting_constant(self) -> float:
@@ -146,9 +198,10 @@ class Coin(Entry[Tally, Prior, CoinPosterior], HasMLE, Simulates, Accumulates, S
         return type(self)(heads, self.n - heads, self.prior)
 
     def like(self, table: "Table") -> Self:
-        return self.holding(_flips_in(table, self.data))
+        return self.holding(flips_in(table, self.data)[0])
 
     def merged(self, other: Self) -> Self:
+        refuse_mixed(self, other)
         ours, theirs = self.data, other.data
         labels = tuple(map(_same_outcome, ours.labels, theirs.labels, ("heads", "tails")))
         both = replace(ours + theirs, labels=labels)
@@ -182,20 +235,45 @@ class Coin(Entry[Tally, Prior, CoinPosterior], HasMLE, Simulates, Accumulates, S
         }
 
     @classmethod
-    def from_state(cls, state: "Saved") -> Self:
+    def from_state(cls, state: "Saved") -> Any:
+        from bayeszoo.zoo.counts.coin_arms import CoinArms
+
+        return CoinArms.from_state(state) if "arms" in state else cls.of_one_arm(state)
+
+    @classmethod
+    def of_one_arm(cls, state: "Saved") -> Self:
         labels = state.optional_text("success"), state.optional_text("failure")
         return cls.of(Tally.from_state(state, labels), parse_prior(state.text("prior"), _FAMILIES))
 
 
-def _flips_in(table: "Table", where: Tally) -> Tally:
-    table, column, weights = where.columns_in(table)
-    is_head, success, failure = table.binary(column, *where.labels)
-    return Tally.of((success, failure), 1 - is_head, table, column, weights)
+def flips_in(table: "Table", where: Tally, beside: str | None = None) -> tuple[Tally, Array, Array]:
+    """The tally of a table's complete rows, and each one's heads and flips."""
+    table, column, sizes = where.columns_in(table, beside)
+    flips = np.broadcast_to(1, len(table)) if sizes is None else table.counts(sizes)
+    if where.trials_column is not None:
+        heads = table.counts(column)
+        if (wrong := heads > flips).any():
+            row = int(wrong.argmax())
+            raise table.refusal(row, column, f"is more than the row's {flips[row]:,} trials.")
+        counts = int(heads.sum()), int((flips - heads).sum())
+        return Tally((None, None), counts, column=column, trials_column=sizes), heads, flips
+    try:
+        is_head, success, failure = table.binary(column, *where.labels)
+    except InputError as error:
+        cells = table.column(column)
+        if not (len(table.columns) > 1 and cells.is_finite and cells.values.max(initial=0) > 1):
+            raise
+        raise InputError(
+            f"{error} If each row counts the successes among several trials, name the column of "
+            f"those with {setting('trials_column')}."
+        ) from error
+    tally = Tally.of((success, failure), 1 - is_head, table, column, sizes)
+    return tally, is_head if sizes is None else is_head * flips, flips
 
 
 def _typed(flips: Sequence[Any], labels: tuple[Any, ...]) -> Tally:
     """Flips that come from no table, and so say nothing of how one is to be read."""
-    read = _flips_in(one_column("flips", flips), Tally(labels, (0, 0)))
+    read = flips_in(one_column("flips", flips), Tally(labels, (0, 0)))[0]
     return Tally((None, None), read.counts, read.order)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from bayeszoo.core.settings import setting
 from bayeszoo.zoo.accumulation import fit_like, of_other_columns
 from bayeszoo.zoo.conflicts import Conflict
 from bayeszoo.zoo.contract import Accumulates, HasMLE, Saves, Simulates
+from bayeszoo.zoo.counts.arms import Split, refuse_mixed
 from bayeszoo.zoo.counts.tally import one_column, outcome_column
 from bayeszoo.zoo.entry import Entry
 from bayeszoo.zoo.table_options import checked_table_options
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
     from bayeszoo.data.table import Table
     from bayeszoo.io.saved import Saved
+    from bayeszoo.zoo.counts.poisson_arms import PoissonArms
 
 DEFAULT_PRIOR = "gamma(1, 0.001)"
 _FAMILIES = {"gamma": ("shape", "rate")}
@@ -40,6 +42,26 @@ class Counts(NamedTuple):
     totals: Totals
     column: str | None = None
     exposure: str | None = None
+
+    def names_in(self, table: "Table", beside: str | None = None) -> list[str]:
+        """The column of counts, and that of exposures. `beside` is another's."""
+        if not isinstance(self.exposure, str | None):
+            raise InputError(f"With a table, {setting('exposure')} names one of its columns.")
+        names = [outcome_column(table, self.column, beside)]
+        names += [] if self.exposure is None else [table.resolve(self.exposure)]
+        if len(set(names)) < len(names):
+            raise InputError(f"{setting('column')} and {setting('exposure')} name the same column.")
+        return names
+
+    def rows_in(
+        self, table: "Table", beside: str | None = None
+    ) -> tuple["Counts", Array, Array | None]:
+        """The totals of a table's complete rows, and each one's count and exposure."""
+        names = self.names_in(table, beside)
+        table = table.complete(names)
+        events = table.counts(names[0])
+        sizes = None if self.exposure is None else _exposures(table, self.exposure)
+        return Counts(Totals.of(events, sizes), names[0], self.exposure), events, sizes
 
 
 class Poisson(Entry[Counts, Prior, PoissonPosterior], HasMLE, Simulates, Accumulates, Saves):
@@ -71,18 +93,48 @@ class Poisson(Entry[Counts, Prior, PoissonPosterior], HasMLE, Simulates, Accumul
         super().__init__(Counts(Totals.of(events, sizes)), parse_prior(prior, _FAMILIES))
 
     @classmethod
+    def arms(
+        cls, counts: Mapping[Any, Sequence[float]], prior: str | Prior = DEFAULT_PRIOR
+    ) -> "PoissonArms":
+        """An A/B test, from each arm's events and exposure: `{"A": (12, 300), "B": (21, 290)}`."""
+        from bayeszoo.zoo.counts.poisson_arms import PoissonArms
+
+        return PoissonArms.typed(cls(prior=prior), counts)
+
+    @overload
+    @classmethod
+    def read(
+        cls, data: Any, column: str | None = None, *, by: str, **options: Any
+    ) -> "PoissonArms": ...
+
+    @overload
+    @classmethod
+    def read(
+        cls, data: Any, column: str | None = None, *, by: None = None, **options: Any
+    ) -> Self: ...
+
+    @classmethod
     def read(
         cls,
         data: Any,
         column: str | None = None,
         *,
+        by: str | None = None,
         exposure: str | None = None,
         prior: str | Prior = DEFAULT_PRIOR,
         **table_options: Any,
-    ) -> Self:
-        """The counts in a column of a file or a data frame, and their exposures in another."""
+    ) -> "Self | PoissonArms":
+        """The counts in a column of a file or a data frame, and their exposures in another.
+
+        With `by`, there is a rate for each arm in that column.
+        """
+        from bayeszoo.zoo.counts.poisson_arms import PoissonArms
+
         empty = cls.of(Counts(Totals(), column, exposure), parse_prior(prior, _FAMILIES))
-        return fit_like(empty, data, checked_table_options(table_options))
+        options = checked_table_options(table_options)
+        if by is None:
+            return fit_like(empty, data, options)
+        return fit_like(PoissonArms.of(Split.empty(empty, by), empty.prior), data, options)
 
     @property
     def n(self) -> int:
@@ -133,14 +185,10 @@ class Poisson(Entry[Counts, Prior, PoissonPosterior], HasMLE, Simulates, Accumul
         return self.holding(Counts(self.data.totals.with_counts(observations["counts"])))
 
     def like(self, table: "Table") -> Self:
-        column, exposure = outcome_column(table, self.data.column), self.data.exposure
-        if not isinstance(exposure, str | None):
-            raise InputError(f"With a table, {setting('exposure')} names one of its columns.")
-        table = table.complete([column] if exposure is None else [column, exposure])
-        sizes = None if exposure is None else _exposures(table, exposure)
-        return self.holding(Counts(Totals.of(table.counts(column), sizes), column, exposure))
+        return self.holding(self.data.rows_in(table)[0])
 
     def merged(self, other: Self) -> Self:
+        refuse_mixed(self, other)
         (ours, column, exposure), (theirs, other_column, other_exposure) = self.data, other.data
         both = Counts(ours + theirs, column or other_column, exposure or other_exposure)
         remarks = of_other_columns(column, other_column) + of_other_columns(
@@ -153,7 +201,13 @@ class Poisson(Entry[Counts, Prior, PoissonPosterior], HasMLE, Simulates, Accumul
         return {"prior": str(self.prior), **asdict(self.data.totals), **columns}
 
     @classmethod
-    def from_state(cls, state: "Saved") -> Self:
+    def from_state(cls, state: "Saved") -> Any:
+        from bayeszoo.zoo.counts.poisson_arms import PoissonArms
+
+        return PoissonArms.from_state(state) if "arms" in state else cls.of_one_arm(state)
+
+    @classmethod
+    def of_one_arm(cls, state: "Saved") -> Self:
         plain = state.count("events"), state.count("periods"), state.number("log_factorials")
         totals, exposure = Totals(*plain), None
         if state.get("exposure") is not None:

@@ -24,7 +24,8 @@ class Tally:
     """How often each outcome came up, and where in a table the outcomes are found.
 
     A coin's `labels` are None until rows show them. `order` holds the latest observations one by
-    one, as far back as their order is known.
+    one, as far back as their order is known. With a `trials_column`, a coin's `column` holds how
+    many of those trials were heads.
     """
 
     labels: tuple[Any, ...]
@@ -32,6 +33,7 @@ class Tally:
     order: Array = field(default_factory=lambda: np.zeros(0, dtype=int))
     column: str | None = None
     count_column: str | None = None
+    trials_column: str | None = None
 
     def __post_init__(self) -> None:
         whole_number("The number of observations", sum(self.counts))
@@ -46,16 +48,28 @@ class Tally:
         order = codes if weights is None and len(codes) <= MOST_IN_ORDER else codes[:0]
         return cls(labels, counts, order, column, weights)
 
-    def columns_in(self, table: "Table") -> tuple["Table", str, str | None]:
-        """The complete rows of `table`, its column of outcomes and its column of counts."""
-        names = [outcome_column(table, self.column)]
-        names += [] if self.count_column is None else [table.resolve(self.count_column)]
-        if len(set(names)) < len(names):
+    def names_in(self, table: "Table", beside: str | None = None) -> list[str]:
+        """The column of outcomes, and that of counts or of trials. `beside` is another's."""
+        if self.count_column is not None and self.trials_column is not None:
             raise InputError(
-                f"{setting('column')} and {setting('count_column')} name the same column."
+                f"Give {setting('count_column')} or {setting('trials_column')}, not both."
             )
+        names = [outcome_column(table, self.column, beside)]
+        names += [
+            table.resolve(c) for c in (self.count_column, self.trials_column) if c is not None
+        ]
+        if len(set(names)) < len(names):
+            other = setting("count_column" if self.trials_column is None else "trials_column")
+            raise InputError(f"{setting('column')} and {other} name the same column.")
+        return names
+
+    def columns_in(
+        self, table: "Table", beside: str | None = None
+    ) -> tuple["Table", str, str | None]:
+        """The complete rows of `table`, its column of outcomes and its column of counts."""
+        names = self.names_in(table, beside)
         tallies = [c for c in table.columns if c not in names and c.strip().lower() in _COUNT_NAMES]
-        if tallies and self.count_column is None:
+        if tallies and len(names) == 1:
             table.add_note(
                 f"Each row counts once. If the column {tallies[0]!r} says how often it came up, "
                 f"name it with {setting('count_column')}."
@@ -64,9 +78,13 @@ class Tally:
 
     def reading(self, options: Options) -> Self:
         """This tally, looking for further rows in the columns that `options` name."""
-        if "column" not in options:
-            return replace(self, count_column=options.get("count_column", self.count_column))
-        return replace(self, column=options["column"], count_column=options.get("count_column"))
+        sizes: dict[str, Any] = {key: options.get(key) for key in ("count_column", "trials_column")}
+        if "column" in options or any(sizes.values()):
+            return replace(self, column=options.get("column", self.column), **sizes)
+        return self
+
+    def unordered(self) -> Self:
+        return replace(self, order=self.order[:0])
 
     def __add__(self, later: "Tally") -> Self:
         order = later.order
@@ -75,7 +93,8 @@ class Tally:
             order = np.r_[self.order, order] if fits else order[:0]
         where = self if self.column is not None else later
         counts = tuple(a + b for a, b in zip(self.counts, later.counts, strict=True))
-        return type(self)(self.labels, counts, order, where.column, where.count_column)
+        columns = where.column, where.count_column, where.trials_column
+        return type(self)(self.labels, counts, order, *columns)
 
     def running_counts(self) -> Array:
         """The counts after each observation, shaped (observation, outcome)."""
@@ -89,23 +108,26 @@ class Tally:
         return steps + (np.array(self.counts) - steps[-1])
 
     def state(self) -> dict[str, Any]:
-        return {"counts": self.counts, "column": self.column, "count_column": self.count_column}
+        state = {"counts": self.counts, "column": self.column, "count_column": self.count_column}
+        return state | ({"trials_column": self.trials_column} if self.trials_column else {})
 
     @classmethod
     def from_state(cls, state: "Saved", labels: tuple[Any, ...]) -> Self:
         counts = tuple(state.whole_numbers("counts", (len(labels),)).tolist())
         column, weights = map(state.optional_text, ("column", "count_column"))
-        return cls(labels, counts, column=column, count_column=weights)
+        trials = state.text("trials_column") if "trials_column" in state else None
+        return cls(labels, counts, column=column, count_column=weights, trials_column=trials)
 
 
-def outcome_column(table: "Table", column: str | None) -> str:
-    """The column that was named, or the table's only one."""
-    if column is None and len(table.columns) != 1:
+def outcome_column(table: "Table", column: str | None, beside: str | None = None) -> str:
+    """The column that was named, or the table's only one but for that `beside` it."""
+    others = [name for name in table.columns if beside is None or name != table.resolve(beside)]
+    if column is None and len(others) != 1:
         raise InputError(
             f"Which column of {table.source} holds the outcomes? "
             f"Name one with {setting('column')}: {listing(table.columns)}."
         )
-    return table.columns[0] if column is None else table.resolve(column)
+    return others[0] if column is None else table.resolve(column)
 
 
 def one_column(name: str, outcomes: Sequence[Any]) -> "Table":
