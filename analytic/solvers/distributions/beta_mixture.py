@@ -5,9 +5,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from bayeszoo.analytic.solvers.interpolation import thriftily
-from bayeszoo.analytic.solvers.roots import newton
 from bayeszoo.core.marginals import Continuous
 from bayeszoo.core.quantities import Array
+from bayeszoo.core.roots import newton
 
 _LOGITS = -700.0, 36.0  # what a float can tell from 0 and from 1
 

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from bayeszoo.analytic.solvers.interpolation import thriftily
-from bayeszoo.analytic.solvers.roots import newton
 from bayeszoo.core.marginals import Continuous
 from bayeszoo.core.quantities import Array
+from bayeszoo.core.roots import newton
 
 _DEAR = 1e6  # points times components, past which curves are interpolated
 

@@ -10,9 +10,9 @@ from scipy.special import ndtr, ndtri
 
 from bayeszoo.analytic.solvers.distributions.transforms import REAL, Transform
 from bayeszoo.analytic.solvers.interpolation import STENCIL, between, hermite, spline_slopes
-from bayeszoo.analytic.solvers.roots import newton
 from bayeszoo.core.marginals import Continuous
 from bayeszoo.core.quantities import Array
+from bayeszoo.core.roots import newton
 
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 _FAR = 40.0  # a score whose tail no float can tell from 0

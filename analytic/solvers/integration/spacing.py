@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeszoo.analytic.solvers.roots import newton
 from bayeszoo.core.quantities import Array
+from bayeszoo.core.roots import newton
 
 _FOLDS = 30.0  # the nodes reach e ** 30 times as far as a focus is wide
 _SHIFT = 0.381966  # keeps nodes off round numbers, where a formula may be 0 / 0
