@@ -8,24 +8,10 @@ from scipy import special, stats
 import bayeszoo as bz
 from bayeszoo.zoo.checks import leverage
 from bayeszoo.zoo.checks.smoothing import smoothed
-from benchmarks.check_cases import fit, simulated
+from benchmarks.check_cases import fit, refitted, simulated
 
 PLAIN, VARYING = "y ~ x + offset(o)", "y ~ x + offset(o) + (1 | g)"
 slow = pytest.mark.slow
-
-
-def refitted(family, formula, table, places, **options):
-    """Each row's log density given the others, and its error."""
-    whole, found = fit(family, formula, table, **options), []
-    for place in places:
-        fewer = table.drop(index=place)
-        if "weights" in options:
-            fewer = table.assign(k=table.k - (table.index == place))
-        part = fit(family, formula, fewer, **options)
-        evidences = [each.exact().log_evidence + each.counting_constant for each in (whole, part)]
-        error = whole.exact().log_evidence_error + part.exact().log_evidence_error
-        found.append((evidences[0] - evidences[1], error))
-    return np.transpose(found)
 
 
 def assert_matches(found, truth, error):

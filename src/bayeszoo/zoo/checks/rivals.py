@@ -18,7 +18,6 @@ from bayeszoo.zoo.table_options import keywords
 
 _MODELS = dict.fromkeys(FAMILIES, "glm") | {"normal": "linear", "binomial": "logistic", "gp": "gp"}
 _SYNONYMS = {"linear": "normal", "gaussian": "normal", "logistic": "binomial"}
-_OF_FAMILIES = {"noise": "sigma", "sigma": "sigma", "nu": "nu", "alpha": "alpha"}
 _NAMED = re.compile(r"(.*)=\s*([A-Za-z][\w-]*\s*(?:\([^()=]*\))?|[-+.\deE]+)\s*", re.DOTALL)
 
 type Spec = tuple[str, dict[str, Any]]
@@ -38,15 +37,23 @@ def rivals_of(name: str, options: Options) -> list[Model[Any]]:
         specs[1:], _shared_priors(specs, file, options)[1:], strict=True
     ):
         command = command_of(_MODELS[family])
-        keys = {each.key for each in command.options if not each.verbs}
-        if family != "gp":
-            has = FAMILIES[family].parameters
-            keys -= {key for key, parameter in _OF_FAMILIES.items() if parameter not in has}
-        given = {**options, "prior": prior, "family": family, **own}
+        keys = {each.key for each in command.options if not each.verbs or each.key == "laplace"}
+        keys -= set() if family == "binomial" else {"success"}
+        given = {**options, "family": family, **own, **_with_noise(family, prior, options)}
         if "weights" in given and "weights" not in keys:
             raise InputError(f"The rival {family} takes no row weights.")
         models.append(command.read(file, keywords({k: v for k, v in given.items() if v}, *keys)))
     return models
+
+
+def _with_noise(family: str, prior: list[str], options: Options) -> dict[str, Any]:
+    """One prior on sigma serves all, though it is `noise` to the normal and `sigma=` to the t."""
+    named = [m for text in prior if (m := _NAMED.fullmatch(text)) and m[1].strip() == "sigma"]
+    if family == "normal" and named:
+        return {"prior": [text for text in prior if text != named[-1][0]], "noise": named[-1][2]}
+    if family == "student-t" and not named and options.get("noise"):
+        return {"prior": [*prior, f"sigma={options['noise']}"]}
+    return {"prior": prior}
 
 
 def rival_labels(name: str, options: Options, labels: Sequence[str]) -> list[str]:

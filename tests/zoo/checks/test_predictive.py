@@ -1,0 +1,87 @@
+"""A quick version of benchmarks/checks.py, and the residuals."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayeszoo as bz
+from bayeszoo.zoo.checks.outcomes import FAMILIES
+from benchmarks.check_cases import FAULTS, fit, simulated, with_fault
+from benchmarks.checks import MODELS, PLAIN, VARYING, alarms
+
+
+@pytest.mark.slow
+def test_data_from_the_model_itself_seldom_raise_an_alarm():
+    """At a rate of 2%, more than 4 in 42 has a chance of 0.0015."""
+    found = [failed for model in MODELS for failed in alarms(*model, None, range(6), rows=50)]
+    assert len(found) == 42
+    assert sum(map(bool, found)) <= 4
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_fails_its_own_check(fault):
+    family, check, _ = FAULTS[fault]
+    (failed,) = alarms(family, PLAIN, fault, [1], rows=400)
+    assert check in failed
+
+
+def test_the_family_that_allows_for_a_fault_passes():
+    table = with_fault(simulated("poisson", 1, 150), "overdispersion", 1)
+    assert "negative binomial" in bz.predictive_checks(fit("poisson", PLAIN, table)).caution
+    assert bz.predictive_checks(fit("negative-binomial", PLAIN, table)).caution is None
+
+
+def test_faults_of_groups_are_named():
+    table = simulated("normal", 1, 200, groups=40)
+    far = table.assign(y=table.y + 12 * (table.g == "g7"))
+    assert "g g7 lies further" in bz.predictive_checks(fit("normal", VARYING, far)).caution
+    sloped = table.assign(y=table.y + table.x * (table.index % 2))
+    assert "slope of x differs" in bz.predictive_checks(fit("normal", VARYING, sloped)).caution
+
+
+@pytest.mark.parametrize(
+    ("family", "given", "known"),
+    [
+        ("normal", {"sigma": 2.0}, stats.norm(0.5, 2)),
+        ("student-t", {"sigma": 2.0, "nu": 3.0}, stats.t(3, 0.5, 2)),
+        ("poisson", {}, stats.poisson(np.exp(0.5))),
+        ("negative-binomial", {"alpha": 1.5}, stats.nbinom(1.5, 1.5 / (1.5 + np.exp(0.5)))),
+        ("binomial", {}, stats.binom(5, 1 / (1 + np.exp(-0.5)))),
+    ],
+)
+def test_a_family_is_scipys(family, given, known):
+    y, given = np.arange(6.0), {name: np.array([[x]]) for name, x in given.items()}
+    outcomes = FAMILIES[family](np.full((5000, 6), 0.5), given, np.full(6, 5.0))
+    density = known.logpmf if outcomes.is_count else known.logpdf
+    below, above = outcomes.tails(y)
+    np.testing.assert_allclose(outcomes.log_density(y)[0], density(y))
+    np.testing.assert_allclose(below[0], known.cdf(y - outcomes.is_count), atol=1e-14)
+    np.testing.assert_allclose(above[0], known.sf(y), atol=1e-14)
+    shares = (outcomes.draw(np.random.default_rng(0)) > y).mean(axis=0)
+    np.testing.assert_allclose(shares, known.sf(y), atol=5 * 0.5 / 5000**0.5)
+
+
+@pytest.mark.parametrize("family", ["normal", "poisson", "binomial"])
+def test_residuals_are_standard_normal_under_the_model(family):
+    found = bz.residuals(fit(family, PLAIN, simulated(family, 1, 500)))
+    assert stats.kstest(found.residual, "norm").pvalue > 1e-3
+
+
+def test_a_residual_is_the_score_of_the_exact_predictive():
+    table = simulated("normal", 1)
+    model = fit("normal", PLAIN, table, noise=0.5)
+    exact, found = model.exact().predict(table), bz.residuals(model)
+    truth = ((table.y - exact["mean"]) / exact.sd).to_numpy()
+    np.testing.assert_array_less(abs(found.residual - truth), 5 * found.mc_error)
+
+
+def test_the_command_line_gives_each_table(cli_json):
+    found = cli_json("exact", "linear", "--checks", "--sensitivity")
+    assert {"spread", "outliers", "tails"} <= {row["check"] for row in found["checks"]}
+    assert found["residuals"][0]["row"] == 22  # the last day, as a spreadsheet numbers it
+    assert not any(row["matters"] for row in found["sensitivity"])
+
+
+def test_too_few_rows_are_refused():
+    with pytest.raises(bz.InputError, match="at least 4"):
+        bz.predictive_checks(fit("normal", "y ~ x", simulated("normal", 1, 3)))
