@@ -99,6 +99,29 @@ def test_a_named_prior_goes_to_the_models_that_have_it(cli_json, table, file):
     assert found["bayes_factors"][1]["log_bayes_factor"] == pytest.approx(factor)
 
 
+def test_a_rival_may_be_of_another_family(cli, cli_json, tmp_path):
+    table = simulated("negative-binomial", 1, rows=150)
+    table.to_csv(file := tmp_path / "counts.csv", index=False)
+    command = "exact", "glm", file, "--formula", "y ~ x", "--family", "poisson"
+    found = cli_json(*command, "--prior", "normal(0,2)", "--against", "negative-binomial")
+    assert found["comparison"][0]["model"] == "negative-binomial: y ~ x"
+    first, rival = (fit(family, "y ~ x", table) for family in ("poisson", "negative-binomial"))
+    factor = found["bayes_factors"][1]["log_bayes_factor"]
+    assert factor == pytest.approx(rival.log_bayes_factor(first))
+    status, _, err = cli(*command, "--against", "normal")
+    assert status == 2
+    assert "cannot be compared" in " ".join(err.split())
+
+
+@pytest.mark.slow
+def test_one_prior_on_the_noise_serves_the_normal_and_the_t(cli_json, table, file):
+    rival = "--against", "student-t", "--prior", "nu=4"
+    found = cli_json("exact", "linear", file, "--formula", "y ~ x", *PROPER, *rival)
+    robust = fit("student-t", "y ~ x", table, prior=["normal(0,2)", "sigma=halfnormal(2)", "nu=4"])
+    factor = robust.log_bayes_factor(fit("normal", "y ~ x", table))
+    assert found["bayes_factors"][1]["log_bayes_factor"] == pytest.approx(factor)
+
+
 def test_a_gp_has_rivals(cli_json):
     found = cli_json("exact", "gp", "--loo", "--against", "normal", "--against", "matern32")
     first, _, last = found["comparison"]

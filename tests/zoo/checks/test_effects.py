@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 
 import bayeszoo as bz
 from benchmarks.check_cases import fit, simulated
@@ -30,6 +31,14 @@ def test_an_effect_is_the_prediction_with_the_others_held(table, formula, by):
     # These quantiles of 4,000 draws have an error of under 0.03 sd.
     for ours, theirs in ("median", "mean"), ("lower", "mean_lower"), ("upper", "mean_upper"):
         np.testing.assert_array_less(abs(found[ours] - exact[theirs]) / exact.mean_sd, 0.15)
+
+
+@pytest.mark.parametrize(("family", "link"), [("poisson", np.exp), ("binomial", special.expit)])
+def test_an_effect_is_on_the_scale_of_the_outcome(family, link):
+    model = fit(family, "y ~ 0 + x", simulated(family, 1, rows=61))
+    found = bz.effects(model, "x")
+    truth = link(model.exact().marginal(model.quantities[0]).ppf(0.5) * found.index.to_numpy())
+    np.testing.assert_array_less(abs(found["median"] - truth), 5 * found.mc_error)
 
 
 @pytest.mark.parametrize(

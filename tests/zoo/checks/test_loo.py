@@ -25,6 +25,12 @@ CASES = [
     ("normal", VARYING),
     pytest.param("normal", "y ~ x + (1 | g) + (1 | h)", marks=slow),
     pytest.param("normal", "y ~ x + (x | g)", marks=slow),
+    ("binomial", PLAIN),
+    ("poisson", PLAIN),
+    pytest.param("negative-binomial", PLAIN, marks=slow),
+    pytest.param("student-t", PLAIN, marks=slow),
+    pytest.param("binomial", VARYING, marks=slow),
+    pytest.param("poisson", VARYING, marks=slow),
 ]
 
 
@@ -57,6 +63,12 @@ def awkward(table, fault):
         ("normal", VARYING, "leverage"),
         ("normal", VARYING, "alone"),
         pytest.param("normal", "y ~ x + (x | g)", "outlier", marks=slow),
+        ("poisson", PLAIN, "outlier"),
+        ("poisson", PLAIN, "leverage"),
+        pytest.param("poisson", VARYING, "alone", marks=slow),
+        pytest.param("binomial", PLAIN, "leverage", marks=slow),
+        pytest.param("negative-binomial", PLAIN, "outlier", marks=slow),
+        pytest.param("student-t", PLAIN, "leverage", marks=slow),
     ],
 )
 def test_the_error_holds_for_a_row_that_the_fit_leans_on(family, formula, fault):
@@ -92,6 +104,17 @@ def test_a_mixed_model_matches_the_dense_normal():
     truth = [log_evidence(every) - log_evidence(np.delete(every, i)) for i in range(3)]
     found = fit("normal", VARYING, table, noise=0.5).loo()
     np.testing.assert_allclose(found.elpd[:3], truth, atol=1e-7)
+
+
+def test_counts_of_several_trials_match_a_grid():
+    table = simulated("normal", 3, rows=8).assign(s=[0, 2, 3, 9, 5, 6, 1, 10]).eval("f = 10 - s")
+    a, b = (each.reshape(-1, 1) for each in np.meshgrid(*[np.linspace(-6, 6, 241)] * 2))
+    logs = stats.binom.logpmf(table.s, 10, special.expit(a + b * table.x.to_numpy()))
+    whole = logs.sum(axis=1, keepdims=True) - (a**2 + b**2) / 8
+    truth = special.logsumexp(whole) - special.logsumexp(whole - logs, axis=0)
+    found = bz.loo(fit("binomial", "cbind(s, f) ~ x", table))
+    assert "refitted" in found.table().index[0]
+    assert_matches(found.rows(), truth, 0)
 
 
 @pytest.mark.parametrize("weights", [1.0, 0.4])

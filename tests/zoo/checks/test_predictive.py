@@ -77,7 +77,7 @@ def test_a_residual_is_the_score_of_the_exact_predictive():
 
 def test_the_command_line_gives_each_table(cli_json):
     found = cli_json("exact", "linear", "--checks", "--sensitivity")
-    assert {"spread", "outliers", "tails"} <= {row["check"] for row in found["checks"]}
+    assert {"spread", "outliers", "tails"} <= {row["check"] for row in found["predictive_checks"]}
     assert found["residuals"][0]["row"] == 22  # the last day, as a spreadsheet numbers it
     assert not any(row["matters"] for row in found["sensitivity"])
 

@@ -35,6 +35,7 @@ def test_a_flat_prior_changes_nothing():
     [
         lambda t: bz.Linear("y ~ x", t, noise="invgamma(3, 2)"),
         lambda t: bz.Linear("y ~ x + (1 | g)", t, noise="lognormal(0, 1)"),
+        lambda t: bz.GLM("y ~ x", t, family="student-t"),
         lambda t: bz.Coin(7, 10, prior="beta(3, 9)"),
     ],
 )

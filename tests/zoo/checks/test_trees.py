@@ -27,7 +27,11 @@ def assert_as_ours(tree, model):
 
 @pytest.mark.parametrize(
     ("family", "formula", "options"),
-    [("normal", "y ~ x + offset(o)", {"weights": "k"}), ("normal", "y ~ x + (1 | g)", {})],
+    [
+        ("normal", "y ~ x + offset(o)", {"weights": "k"}),
+        ("normal", "y ~ x + (1 | g)", {}),
+        ("binomial", "y ~ x + offset(o)", {"weights": "k"}),
+    ],
 )
 def test_arviz_takes_exact_draws_as_they_come(family, formula, options):
     model = fit(family, formula, simulated(family, 1, rows=60, groups=4), **options)

@@ -117,7 +117,7 @@ class Checks:
             f"{self.seed}) that are as extreme as the data, and a check fails below {ALARM:g}."
         )
         note = " ".join([self.verdict, how, *self.remarks])
-        return [Section("checks", "Predictive checks", rows, note, caution=self.caution)]
+        return [Section("predictive_checks", "Predictive checks", rows, note, caution=self.caution)]
 
     def picture(self) -> Picture:
         panels = []

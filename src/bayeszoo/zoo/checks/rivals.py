@@ -39,21 +39,13 @@ def rivals_of(name: str, options: Options) -> list[Model[Any]]:
         command = command_of(_MODELS[family])
         keys = {each.key for each in command.options if not each.verbs or each.key == "laplace"}
         keys -= set() if family == "binomial" else {"success"}
-        given = {**options, "family": family, **own, **_with_noise(family, prior, options)}
+        given = {**options, "prior": prior, "family": family, **own}
+        if family == "student-t" and options.get("noise"):
+            given["prior"] = [*prior, f"sigma={options['noise']}"]
         if "weights" in given and "weights" not in keys:
             raise InputError(f"The rival {family} takes no row weights.")
         models.append(command.read(file, keywords({k: v for k, v in given.items() if v}, *keys)))
     return models
-
-
-def _with_noise(family: str, prior: list[str], options: Options) -> dict[str, Any]:
-    """One prior on sigma serves all, though it is `noise` to the normal and `sigma=` to the t."""
-    named = [m for text in prior if (m := _NAMED.fullmatch(text)) and m[1].strip() == "sigma"]
-    if family == "normal" and named:
-        return {"prior": [text for text in prior if text != named[-1][0]], "noise": named[-1][2]}
-    if family == "student-t" and not named and options.get("noise"):
-        return {"prior": [*prior, f"sigma={options['noise']}"]}
-    return {"prior": prior}
 
 
 def rival_labels(name: str, options: Options, labels: Sequence[str]) -> list[str]:
