@@ -48,6 +48,7 @@ def fit(family, formula, table, **options):
     """Under proper priors that no row has a say in."""
     scales = ["tau=halfnormal(1)"] * ("|" in formula)
     scales += ["sigma=halfnormal(2)"] * (family == "student-t")
+    scales += ["alpha=gamma(2, 0.5)"] * (family == "negative-binomial")
     options.setdefault("prior", ["normal(0, 2)", *scales])
     if family == "normal":
         return bz.Linear(formula, table, **{"noise": "halfnormal(2)"} | options)

@@ -32,7 +32,7 @@ _MOST_PRIORS = 40
 _MOST_OWN_PICTURES = 3
 _PARTS = {
     "comparison": "compared", "bayes_factors": "compared", "loo": "compared",
-    "checks": "fit", "residuals": "fit", "sensitivity": "priors", "laplace": "method",
+    "predictive_checks": "fit", "residuals": "fit", "sensitivity": "priors", "laplace": "method",
 }  # fmt: skip
 _COLUMNS = {
     "mean": "The mean is the estimate, and sd says how far off it may be.",

@@ -103,7 +103,8 @@ def test_a_rival_may_be_of_another_family(cli, cli_json, tmp_path):
     table = simulated("negative-binomial", 1, rows=150)
     table.to_csv(file := tmp_path / "counts.csv", index=False)
     command = "exact", "glm", file, "--formula", "y ~ x", "--family", "poisson"
-    found = cli_json(*command, "--prior", "normal(0,2)", "--against", "negative-binomial")
+    priors = "--prior", "normal(0,2)", "--prior", "alpha=gamma(2,0.5)"
+    found = cli_json(*command, *priors, "--against", "negative-binomial")
     assert found["comparison"][0]["model"] == "negative-binomial: y ~ x"
     first, rival = (fit(family, "y ~ x", table) for family in ("poisson", "negative-binomial"))
     factor = found["bayes_factors"][1]["log_bayes_factor"]
