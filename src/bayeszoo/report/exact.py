@@ -60,11 +60,11 @@ class ExactResult(Result):
         return [note for note in dict.fromkeys(notes) if note]
 
     def _row(self, quantity: Quantity) -> dict[str, Any]:
-        point, marginal = self._at_mle, self.posterior.marginal(quantity)
+        point = self._at_mle
         row = summary_row(self.posterior, quantity, self.level)
         row["mle"] = float(quantity.of(point)) if quantity.variable.key in point else math.nan
         if self.hdi:
-            has_density = isinstance(marginal, Continuous)
+            has_density = isinstance(self.posterior.marginal(quantity), Continuous)
             row["hdi"] = self.posterior.hdi(quantity.name, self.level) if has_density else None
         return row
 

@@ -48,8 +48,11 @@ class Account:
         How to read them, such as what is held fixed.
     cautions
         Reasons to doubt them.
+    names
+        What the quantities in the table stand for.
     """
 
     findings: Sequence[str]
     reading: str = ""
     cautions: Sequence[str] = ()
+    names: str = ""

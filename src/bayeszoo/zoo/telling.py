@@ -27,8 +27,8 @@ class Span:
 
     @property
     def spread(self) -> float:
-        """About an sd, which says how many digits are worth giving."""
-        return (self.upper - self.lower) / 4
+        """It says how many digits are worth giving."""
+        return (self.upper - self.lower) / 2
 
     @property
     def has_clear_sign(self) -> bool:

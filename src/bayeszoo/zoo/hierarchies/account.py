@@ -6,6 +6,7 @@ from bayeszoo.zoo.sections import Account
 from bayeszoo.zoo.telling import Teller
 from bayeszoo.zoo.wording import capitalised, figure, share
 
+_NAMES = "theta is each group's own value, mu their average, and tau says how much they differ."
 _READING = (
     "Each group's estimate is pulled towards the others, the more so the less data it has. Where "
     "two groups' intervals overlap, their order is in doubt."
@@ -41,4 +42,4 @@ def account(model: Any, teller: Teller) -> Account:
     new = model.exact().effect(len(model.exact().groups))
     if findings:
         findings.append(f"For a new {group}, the {what} would be {teller.about(new, form)}.")
-    return Account(findings, _READING)
+    return Account(findings, _READING, names=_NAMES)

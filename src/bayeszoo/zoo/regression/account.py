@@ -8,8 +8,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
+from bayeszoo.core.marginals import Marginal
 from bayeszoo.core.quantities import Quantity
 from bayeszoo.data.formula.design import columns_of
+from bayeszoo.data.formula.matrix import Values
 from bayeszoo.data.formula.parts import COUNTS
 from bayeszoo.data.formula.syntax import INTERCEPT
 from bayeszoo.data.table import Table
@@ -21,6 +23,15 @@ from bayeszoo.zoo.wording import capitalised, figure, joined, percent, share
 
 NOT_CAUSES = "These are associations in the data. By themselves they do not show what causes what."
 _LEGIBLE = (0.02, 3.0)  # log ratios
+_NAMES = {
+    "w": "w holds the weights, on the scale of {}.",
+    "tau": "tau is the standard deviation between groups.",
+    "rho": "rho is the correlation of two of a group's effects.",
+    "u": "u is a group's own effect.",
+    "sigma": "sigma is the size of the noise.",
+    "nu": "The smaller nu is, the commoner outliers are.",
+    "alpha": "The smaller alpha is, the more the counts vary beyond a Poisson's.",
+}
 
 
 @dataclass(frozen=True)
@@ -109,7 +120,10 @@ def regression_account(model: Any, teller: Teller) -> Account:
         reading.append(f"The figures are for a typical {groups}, whose own effects are 0.")
     if scale.event and any(meaning.changes for meaning in told):
         reading.append("Odds are p / (1 − p), so twice the odds is less than twice the chance.")
-    return Account(findings, " ".join([*reading, *[NOT_CAUSES] * bool(predictors)]))
+    reading += [NOT_CAUSES] * bool(predictors)
+    shown = {quantity.variable.name.partition("_")[0] for quantity in teller.shown}
+    names = [text.format(scale.units) for name, text in _NAMES.items() if name in shown]
+    return Account(findings, " ".join(reading), names=" ".join(names))
 
 
 def scatter(teller: Teller, sigma: Quantity, outcome: str) -> str:
@@ -132,8 +146,11 @@ class _Words:
     rows: Table | None
 
     def of(self, meaning: Meaning, weight: Quantity, is_first: bool) -> str:
-        span, scale = self.teller.span(weight, median=bool(self.scale.ratio)), self.scale
-        conditions = [*meaning.conditions, *(self._alike(meaning) if is_first else ())]
+        scale, at_means = self.scale, self._at_means(meaning, weight)
+        effect = at_means or weight
+        span = self.teller.span(effect, median=bool(scale.ratio))
+        conditions = meaning.conditions(self.response.design, at_means is not None)
+        conditions += self._alike(meaning) if is_first else ()
         if not meaning.changes:
             return self._level(span, conditions)
         changes = [self._legible(change, span) for change in meaning.changes]
@@ -146,15 +163,31 @@ class _Words:
             amount = self._amount(span.through(lambda x: size * x))
             return capitalised(f"{where}, {subject} {verb} {amount}.")
         ends = self._either_way(span.through(lambda x: size * x))
-        leaning = self.teller.leaning(weight, "higher", "lower")
+        leaning = self.teller.leaning(effect, "higher", "lower")
         if verb == "are":
             leaning = leaning.replace("it is", "they are")
         return capitalised(f"{where}, {subject} could be higher or lower ({ends}). {leaning}")
 
+    def _at_means(self, meaning: Meaning, weight: Quantity) -> Marginal | None:
+        """With x * z, the weight of x is its effect where z is 0, which may be far from any row."""
+        if not meaning.companions or self.rows is None:
+            return None
+        design, weights = self.response.design, weight.variable.quantities
+        values, sizes = Values.of(design, self.rows), None
+        if design.row_weights is not None:
+            sizes = self.rows.numbers(design.row_weights)
+        factors = {
+            weights[place]: math.prod(
+                float(np.average(values.numbers(p), weights=sizes)) for p in parts
+            )
+            for place, parts in meaning.companions.items()
+        }
+        return self.teller.posterior.combination({weight: 1.0, **factors})
+
     def _alike(self, meaning: Meaning) -> Iterator[str]:
         """What the reading says of every finding, for the one that may have to stand alone."""
-        design = self.response.design
-        if meaning.changes and set(design.predictors) - set(meaning.columns) - self._exposure:
+        design, named = self.response.design, {*meaning.columns, *columns_of(meaning.zeroed)}
+        if meaning.changes and set(design.predictors) - named - self._exposure:
             yield "with the other predictors the same"
         if design.groupings:
             yield f"for a typical {joined(grouping.name for grouping in design.groupings)}"

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from bayeszoo.data.formula.design import Block, Design, columns_of
@@ -28,43 +28,72 @@ class Change:
 class Meaning:
     """The weight at `place` is the linear predictor's difference over its `changes`.
 
-    With none it is the predictor itself, and with two a difference of differences. That holds only
-    under the `conditions`.
+    With none it is the predictor itself, and with two a difference of differences.
+
+    Parameters
+    ----------
+    within, zeroed
+        It holds only at these levels, and where these other parts are 0.
+    companions
+        The weights that join it where uncentred parts are not 0, each times those parts. None if
+        that depends on yet another factor.
     """
 
     place: int
     changes: tuple[Change, ...]
-    conditions: tuple[str, ...]
+    within: tuple[str, ...]
+    zeroed: tuple[Part, ...]
     columns: tuple[str, ...]
+    companions: Mapping[int, tuple[Part, ...]] | None
+
+    def conditions(self, design: Design, at_means: bool = False) -> list[str]:
+        def said(part: Part) -> str:
+            is_moved = at_means and is_uncentred(design, part)
+            return f"where {part.text} is at its mean" if is_moved else _at_zero(design, part)
+
+        return [*self.within, *map(said, self.zeroed)]
 
 
 def meanings(design: Design) -> tuple[list[Meaning], list[str]]:
     """Of the weights that mean something alone; and the columns of those that do not."""
-    found, place = [], 0
-    tangled: list[str] = []
     curved = _curved_columns(design)
-    blocks_with: dict[Part, list[Block]] = {}
-    for block in design.blocks:
+    cells = [
+        (block, _cell(block, each)) for block in design.blocks for each in _levels(design, block)
+    ]
+    places_with: dict[Part, list[int]] = {}
+    for place, (block, _) in enumerate(cells):
         for part in block.parts:
-            blocks_with.setdefault(part, []).append(block)
-    for block in design.blocks:
+            places_with.setdefault(part, []).append(place)
+    found: list[Meaning] = []
+    tangled: dict[str, None] = {}
+    for place, (block, cell) in enumerate(cells):
         moving = [part for part in block.parts if part not in block.full]
         columns = columns_of(block.parts)
-        others = blocks_with[moving[0]] if moving else design.blocks
-        stilled = None if curved & set(columns) else _stilled(design, block, moving, others)
-        for levels in _levels(design, block):
-            if stilled is None or len(moving) > 2:
-                tangled += columns
-            else:
-                chosen = dict(zip(block.parts, levels, strict=True))
-                changes = tuple(_change(design, part, chosen[part]) for part in moving)
-                within = [f"where {p.column} is “{chosen[p]}”" for p in chosen if p in block.full]
-                found.append(Meaning(place, changes, (*within, *stilled), columns))
-            place += 1
+        near = places_with[moving[0]] if moving else range(len(cells))
+        others = {
+            other: cells[other]
+            for other in near
+            if cells[other][0] is not block and set(moving) <= cells[other][1].keys()
+        }
+        zeroed = _zeroed(block, [each for each, _ in others.values()])
+        if zeroed is None or len(moving) > 2 or curved & set(columns):
+            tangled |= dict.fromkeys(columns)
+            continue
+        changes = tuple(_change(design, part, cell[part]) for part in moving)
+        within = tuple(f"where {p.column} is “{cell[p]}”" for p in cell if p in block.full)
+        companions = _companions(design, cell, others)
+        found.append(Meaning(place, changes, within, zeroed, columns, companions))
     told = {column for meaning in found for column in meaning.columns}
-    return found, [
-        column for column in dict.fromkeys(tangled) if column in curved or column not in told
-    ]
+    return found, [column for column in tangled if column in curved or column not in told]
+
+
+def is_uncentred(design: Design, part: Part) -> bool:
+    """Whether it is a number whose 0 may lie far from every row."""
+    return not (design.is_factor(part) or part.kind in SCALINGS or claim_of(part))
+
+
+def _cell(block: Block, levels: Sequence[str]) -> dict[Part, str]:
+    return dict(zip(block.parts, levels, strict=True))
 
 
 def _curved_columns(design: Design) -> set[str]:
@@ -90,20 +119,32 @@ def _levels(design: Design, block: Block) -> Iterator[tuple[str, ...]]:
     )
 
 
-def _stilled(
-    design: Design, block: Block, moving: Sequence[Part], others: Sequence[Block]
-) -> list[str] | None:
-    """The conditions under which no other block moves with this one, if there are any."""
+def _zeroed(block: Block, others: Sequence[Block]) -> tuple[Part, ...] | None:
+    """The parts that must be 0 for none of the others to move with this block, if any will do."""
     zeroed: dict[Part, None] = {}
     for other in others:
-        if other is not block and set(moving) <= set(other.parts):
-            extra = [p for p in other.parts if p not in block.parts and p not in other.full]
-            if not extra or any(part.kind in BASES for part in extra):
-                return None
-            zeroed |= dict.fromkeys(extra)
+        extra = [part for part in other.parts if part not in block.parts and part not in other.full]
+        if not extra or any(part.kind in BASES for part in extra):
+            return None
+        zeroed |= dict.fromkeys(extra)
     if len(columns_of(list(zeroed))) < sum(len(columns_of([part])) for part in zeroed):
         return None  # as x and log(x), which are never both 0
-    return [_at_zero(design, part) for part in zeroed]
+    return tuple(zeroed)
+
+
+def _companions(
+    design: Design, cell: Mapping[Part, str], others: Mapping[int, tuple[Block, Mapping[Part, str]]]
+) -> dict[int, tuple[Part, ...]] | None:
+    found = {}
+    for place, (block, other) in others.items():
+        extra = tuple(part for part in other if part not in cell)
+        is_still = any(not is_uncentred(design, p) and p not in block.full for p in extra)
+        if is_still or any(cell.get(part, level) != level for part, level in other.items()):
+            continue
+        if any(part in block.full for part in extra):
+            return None
+        found[place] = extra
+    return found
 
 
 def _at_zero(design: Design, part: Part) -> str:
