@@ -63,6 +63,11 @@ class DerivedPosterior(Posterior):
             raise AttributeError(name)
         return getattr(self.base, name)
 
+    def report(self, path: Any, **options: Any) -> None:
+        """The page of a user's own model, which must not lose these quantities."""
+        derive = {**self._texts, **(options.pop("derive", None) or {})}
+        self.__getattr__("report")(path, derive=derive, **options)
+
     @property
     def definitions(self) -> Mapping[str, str]:
         return self._texts

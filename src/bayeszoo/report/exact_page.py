@@ -8,8 +8,6 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from bayeszoo.core.checks import whole_number
-from bayeszoo.core.errors import InputError
 from bayeszoo.core.priors import in_brief
 from bayeszoo.report import plots
 from bayeszoo.report.blocks import Block, Note, Paragraph
@@ -18,12 +16,10 @@ from bayeszoo.report.html import as_html, escaped
 from bayeszoo.report.opening import Opening
 from bayeszoo.report.page import MOST_ROWS, document, images, write_page
 from bayeszoo.report.subject import MOST_PANELS, Subject
-from bayeszoo.zoo.checks.comparing import labels_of, ranking
 from bayeszoo.zoo.checks.pictures import of_checks
-from bayeszoo.zoo.checks.rows import rows_of
 from bayeszoo.zoo.checks.sections import unasked
 from bayeszoo.zoo.command import command_for
-from bayeszoo.zoo.contract import Model, Regresses
+from bayeszoo.zoo.contract import Model
 from bayeszoo.zoo.registry import OWN_MODEL
 from bayeszoo.zoo.sections import Section
 
@@ -41,29 +37,6 @@ _COLUMNS = {
     "in the MAP": "The MAP is the most probable state of all the variables together.",
     "MLE": "The MLE is what the data give with no prior.",
 }
-
-
-def report_model(
-    model: Model[Any],
-    path: str | os.PathLike[str],
-    quantities: Iterable[str] | None,
-    level: float,
-    against: Any,
-    seed: int,
-) -> None:
-    seed, sections = whole_number("seed", seed), []
-    rivals: list[Any] = [against] if isinstance(against, Model | str) else list(against)
-    if not all(isinstance(rival, Model) for rival in rivals):
-        raise InputError("against takes models of the zoo, such as [bz.Linear('y ~ 1', data)].")
-    result = ExactResult(model, quantities, level=level)
-    if rivals:
-        models = [model, *rivals]
-        rows = [rows_of(m, "Leave-one-out") if isinstance(m, Regresses) else None for m in models]
-        named = dict(zip(labels_of(models), zip(models, rows, strict=True), strict=True))
-        sections = ranking(named, seed).sections()
-    own = command_for(model).sections(model, {"level": level, "seed": seed})
-    result.sections = [*own, *sections]
-    write_exact_report(result, path, seed)
 
 
 def write_exact_report(
@@ -100,7 +73,9 @@ def _page(result: ExactResult, command: str | None, seed: int | None, source: st
     if opening.cautions:
         lead.append(f"<aside><b>Reasons for doubt</b>\n{_list(opening.cautions)}</aside>")
     lead.append(f'<div class="reading">{_blocks(opening.reading())}</div>')
-    return document(model.name, None, *opening.headline, "\n".join(lead), parts)
+    headline, rest = opening.headline
+    rest += " See the reasons for doubt below." * bool(opening.cautions)
+    return document(model.name, None, headline, rest.strip(), "\n".join(lead), parts)
 
 
 def _numbers(result: ExactResult, sections: Sequence[Section], names: str) -> Iterator[Block]:
@@ -124,7 +99,12 @@ def _pictures(result: ExactResult) -> dict[str, Callable[[], Any]]:
     )
     if effects := of_checks(model).get("effects"):  # which shows all that the plain fit does
         own = {"effects": effects} | {kind: own[kind] for kind in own if kind != "fit"}
-    if own and len(quantities) == len(model.quantities) == 1:
+    if derived := [each for each in quantities if each.name in result.posterior.definitions]:
+        quantities = [each for each in quantities if each not in derived]
+        of_derived = Subject(model, derived, result.posterior)
+        kind = "marginals" if all(map(of_derived.density_of, derived)) else "forest"
+        own = {"derived": plots.kinds(of_derived)[kind]} | own
+    if not quantities or (own and len(model.quantities) == 1) or "arms" in own:
         return own
     subject = Subject(model, quantities, result.posterior)
     are_few = len(quantities) <= MOST_PANELS and all(map(subject.density_of, quantities))

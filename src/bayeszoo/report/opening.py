@@ -86,7 +86,7 @@ class Opening:
 
     @property
     def _derived(self) -> Mapping[str, str]:
-        return getattr(self.result.posterior, "definitions", {})
+        return self.result.posterior.definitions
 
     def _of_derived(self) -> Iterator[str]:
         result = self.result

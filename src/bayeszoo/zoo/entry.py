@@ -1,7 +1,7 @@
 """An entry of the zoo: a frozen value of data and prior, with the methods that users call."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
@@ -135,21 +135,28 @@ class Entry[D, Q, P: Posterior](Model[P]):
         *,
         quantities: Iterable[str] | None = None,
         level: float = 0.95,
+        derive: Mapping[str, str] | None = None,
+        queries: Iterable[str] = (),
         against: Iterable[Any] = (),
         seed: int = 0,
+        **tables: Any,
     ) -> None:
         """Write one HTML page for a colleague, which opens with the finding in plain words.
 
         Parameters
         ----------
+        derive, queries
+            Further quantities by name, and events to give the chance of, as expressions.
         against
             Rival models of the same outcomes, to compare by leave-one-out.
         seed
             For the exact draws that the checks use. No sampler runs.
+        **tables
+            The options of `bayeszoo exact` that add a table, such as `loo=True`.
         """
-        from bayeszoo.report.exact_page import report_model
+        from bayeszoo.report.of_model import report_model
 
-        report_model(self, path, quantities, level, against, seed)
+        report_model(self, path, quantities, level, derive, queries, against, seed, tables)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write this fit as JSON, for `bayeszoo.load`."""

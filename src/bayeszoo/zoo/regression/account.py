@@ -105,6 +105,14 @@ def regression_account(model: Any, teller: Teller) -> Account:
     if len(told) > MOST_TOLD:
         reading.append(f"These are the {MOST_TOLD} clearest of {len(told):,}: the table has all.")
         told = sorted(told, key=lambda m: -_clarity(teller, weights[m.place]))[:MOST_TOLD]
+    else:  # in the formula's order, but a factor's clearest level first
+        terms = list(dict.fromkeys(design.terms[m.place] for m in told))
+        told.sort(
+            key=lambda m: (
+                terms.index(design.terms[m.place]),
+                -_clarity(teller, weights[m.place]) if m.changes else 0,
+            )
+        )
     words = _Words(teller, response, scale, response.kept.table if told else None)
     findings = [words.of(m, weights[m.place], is_first=m is told[0]) for m in told]
     if tangled:
