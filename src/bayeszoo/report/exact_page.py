@@ -93,7 +93,7 @@ def _numbers(result: ExactResult, sections: Sequence[Section], names: str) -> It
 
 def _pictures(result: ExactResult) -> dict[str, Callable[[], Any]]:
     """Those that need no PyMC. The checks' pictures stand with the checks."""
-    model, quantities = result.model, result.quantities
+    model, quantities = result.model, list(result.quantities)
     own: dict[str, Callable[[], Any]] = dict(
         islice(command_for(model).pictures(model).items(), _MOST_OWN_PICTURES)
     )
@@ -103,7 +103,7 @@ def _pictures(result: ExactResult) -> dict[str, Callable[[], Any]]:
         quantities = [each for each in quantities if each not in derived]
         of_derived = Subject(model, derived, result.posterior)
         kind = "marginals" if all(map(of_derived.density_of, derived)) else "forest"
-        own = {"derived": plots.kinds(of_derived)[kind]} | own
+        own["derived"] = plots.kinds(of_derived)[kind]
     if not quantities or (own and len(model.quantities) == 1) or "arms" in own:
         return own
     subject = Subject(model, quantities, result.posterior)
@@ -144,17 +144,23 @@ def _method(result: ExactResult, is_checked: bool) -> Iterator[Block]:
 
 
 def _blocks(blocks: Iterable[Block]) -> str:
-    return as_html((each for block in blocks for each in _told_first(block)), MOST_ROWS, _DIGITS)
+    laid_out = (each for b in blocks for each in (_laid_out(b) if isinstance(b, Section) else [b]))
+    return as_html(laid_out, MOST_ROWS, _DIGITS)
 
 
-def _told_first(block: Block) -> list[Block]:
-    """What a table shows stands above it, and is taken out of the small print beneath."""
-    if not isinstance(block, Section) or block.key not in _PARTS:
-        return [block]
-    said, note = [text for text in (block.finding, block.caution) if text], block.note or ""
+def _laid_out(section: Section) -> list[Block]:
+    """What a check shows stands above its table, and is taken out of the small print beneath."""
+    note, said = section.note or "", []
+    if section.key == "sensitivity" and not any(r["shift"] or r["share"] for r in section.rows):
+        return [Paragraph(f"{note.partition('. ')[0]}.")]
+    if section.key in _PARTS:
+        said = [text for text in (section.finding, section.caution) if text]
     for text in said:
         note = note.replace(text, "")
-    return [*map(Paragraph, said), replace(block, note=note.strip())]
+    filled = {column for row in section.rows for column, cell in row.items() if cell is not None}
+    # A heading with spaces can wrap on a phone.
+    rows = [{c.replace("_", " "): row[c] for c in row if c in filled} for row in section.rows]
+    return [*map(Paragraph, said), replace(section, rows=rows, note=note.strip())]
 
 
 def _images(makers: Mapping[str, Callable[[], Any]]) -> str:

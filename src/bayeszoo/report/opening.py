@@ -44,9 +44,9 @@ class Opening:
         said = {section.key: section.finding for section in self.sections if section.finding}
         rivals = []
         if compared := said.pop("comparison", None):
-            rivals = [f"{compared} Every other figure here is of the model named below."]
+            rivals = [f"{compared} The other figures on this page are from {self._name}."]
         own, queries = self.account.findings, [said.pop("queries")] if "queries" in said else []
-        return [*said.values(), *queries, *self._of_derived(), *own[:1], *rivals, *own[1:]]
+        return [*said.values(), *self._of_derived(), *queries, *own[:1], *rivals, *own[1:]]
 
     @property
     def headline(self) -> tuple[str, str]:
@@ -81,8 +81,15 @@ class Opening:
         about = ["One written in PyMC." if model.name == OWN_MODEL else f"{model.title}."]
         if isinstance(model, Regresses):
             about.append(f"Family: {model.response().family}.")
-        about += [f"{line.label} {line.text}".strip() for line in particulars(model)]
+        about += [f"{line.label} {line.text}" for line in particulars(model) if line.label]
         yield Line(" ".join(about), "The model.")
+
+    @property
+    def _name(self) -> str:
+        model = self.result.model
+        if not isinstance(model, Regresses):
+            return f"the {model.name} model named below"
+        return f"the {model.response().family} model of {model.response().design.formula}"
 
     @property
     def _derived(self) -> Mapping[str, str]:

@@ -119,6 +119,8 @@ def regression_account(model: Any, teller: Teller) -> Account:
         findings.append(
             f"No single figure says how {scale.subject} {'vary' if scale.event else 'varies'} with "
             f"{joined(tangled)}, since several weights act together."
+            + " The pictures show it."
+            * bool(response.kept.parts)
         )
     findings += words.spreads()
     if len(predictors := columns_of(design.parsed.parts)) > 1:
