@@ -6,7 +6,7 @@ list it in `FAMILIES`. Its route may share no code with the reference.
 
 import numpy as np
 
-from benchmarks.audit import bnn, gp, hierarchies, linear, logistic
+from benchmarks.audit import bnn, gp, hierarchies, linear, logistic, mixed
 from benchmarks.audit.scoring import Outcome, scored
 
 FAMILIES = {  # with the number of problems in a whole run
@@ -14,6 +14,8 @@ FAMILIES = {  # with the number of problems in a whole run
     "logistic": (logistic.problem, 400),
     "hierarchical-normal": (hierarchies.normal, 450),
     "hierarchical-binomial": (hierarchies.binomial, 350),
+    "mixed-intercepts": (mixed.intercepts, 100),
+    "mixed-slopes": (mixed.slopes, 50),
     "gp": (gp.problem, 300),
     "bnn": (bnn.problem, 200),
 }

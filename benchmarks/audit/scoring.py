@@ -90,7 +90,8 @@ def scored(problem: Problem, rng: np.random.Generator) -> Outcome:
 
 def _claims(problem, posterior, rng):
     """Each as its kind, a function from a truth to the gap, and its stated error. Then the cuts."""
-    claims, error, table = [], posterior.error or 1e-12, posterior.summary()
+    claims, error = [], posterior.error or 1e-12
+    table = posterior.summary(quantities=[variable.name for variable in posterior.variables])
     if posterior.log_evidence is not None:
         claims.append(
             (

@@ -45,14 +45,13 @@ def spreads(varying: Varying) -> tuple[pt.TensorVariable, Lower]:
     for variable in (*varying.spreads, varying.u):
         pm.modelcontext(None).add_coords({dim: list(x) for dim, x in variable.coords.items()})
     tau = scale_priors(varying.tau.key, varying.prior.taus, tuple(varying.tau.coords))
-    size, rho = len(varying.effects), None
+    size, rho, has_triple = len(varying.effects), None, max(map(len, varying.sets)) > 2
     if varying.pairs:
-        has_triple = max(map(len, varying.sets)) > 2
         transform = {"default_transform": Partials(varying)} if has_triple else {}
         rho = pm.Uniform(varying.rho.key, -1, 1, dims=tuple(varying.rho.coords), **transform)
     root = _correlation_root(varying, rho)
-    if varying.pairs:  # LKJ, over the uniform density that rho has so far
-        eta = varying.prior.eta
+    eta = varying.prior.eta
+    if varying.pairs and (has_triple or eta != 1):  # LKJ, over the uniform density of rho so far
         constant = len(varying.pairs) * math.log(2) - sum(_log_volume(s, eta) for s in varying.sets)
         pm.Potential(f"{varying.rho.key}_prior", 2 * (eta - 1) * pt.sum(_logs(root)) + constant)
     return tau, [[tau[i] * root[i][j] for j in range(i + 1)] for i in range(size)]

@@ -15,7 +15,7 @@ from bayeszoo.core.marginals import Continuous, Marginal
 from bayeszoo.core.quantities import Array
 
 _FAR = 0.25  # of a column's length: with less of its own, it is better centred
-_ACCEPTABLE = 0.02
+_GOOD, _ACCEPTABLE = 0.006, 0.02
 
 
 class SpreadsPosterior:
@@ -30,6 +30,7 @@ class SpreadsPosterior:
         self.integral = integral = integral_of(chart, weights, rough)
         moments = [integral.moments(move.value(x)) for x, move in self._indirect.values()]
         self.error = max([integral.error, *(float(each.error) for each in moments)])
+        self._shortfall = any(np.isnan(each.sd) for each in moments), self.error
         if self.error > _ACCEPTABLE or not all(np.isfinite(each.mean) for each in moments):
             raise integral.problem.declined("cannot be vouched for: a few points decide its means")
 
@@ -39,12 +40,16 @@ class SpreadsPosterior:
         if scales.size > MOST_AXES and (centred := Chart.centred(scales)).moved:
             is_far = min(left_shares(regression.cells.Z, regression.layout.sets)) < _FAR
             charts.insert(0 if is_far else 1, centred)
-        try:
-            return cls(charts[0], weights, rough)
-        except CannotIntegrateError as error:
-            if len(charts) == 1 or isinstance(error, OverBudgetError):
-                raise
-        return cls(charts[1], weights, rough)
+        found: list[SpreadsPosterior] = []
+        for chart in charts:
+            try:
+                found.append(cls(chart, weights, rough))
+            except CannotIntegrateError as error:
+                if not found and (chart is charts[-1] or isinstance(error, OverBudgetError)):
+                    raise
+            if found and found[0]._shortfall < (False, _GOOD):
+                break
+        return min(found, key=lambda each: each._shortfall)
 
     def marginal(self, name: str) -> Marginal:
         axis = self.scales.names.index(name)
