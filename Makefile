@@ -6,7 +6,7 @@ PYTHON ?= $(shell sh .ci/find-python)
 SOURCES := $(shell find src/bayeszoo analytic models -type f -not -path '*/__pycache__/*')
 # The tests run two at a time, so each keeps to one thread.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
-BENCHMARKS ?= startup waiting linear logistic networks streaming hierarchical gp growth \
+BENCHMARKS ?= startup waiting linear logistic mixed networks streaming hierarchical gp growth \
   exact_against_nuts election_2008 mixture lda neural pymc_models pymc_speed
 
 .PHONY: demo install test test-slow test-all lint wheel-check lowest-check bench bench-judge \

@@ -1,12 +1,35 @@
 """What the benchmarks share: fair timing, the reference data, and a Markdown table."""
 
 import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 _DEFAULT = Path(__file__).resolve().parents[2] / "shared" / "reference"
+OURS = "from bayeszoo.cli.main import main; main()"
+
+
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    output: str
+
+
+def whole_process(*command: object) -> Run:
+    """Unix only. On Linux a child's peak memory starts from its parent's, so keep this small."""
+    start, quiet = time.perf_counter(), subprocess.DEVNULL
+    words = [str(each) for each in command]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=quiet, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"A contender failed: {words}")
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Run(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes, output)
 
 
 def reference(path: str) -> Path:

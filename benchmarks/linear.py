@@ -12,7 +12,7 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
-from harness import print_table, race, reference
+from harness import OURS, print_table, race, reference
 
 import bayeszoo as bz
 
@@ -120,12 +120,11 @@ def bambi():
     if "BAMBI_PYTHON" not in os.environ:
         sys.exit("Set BAMBI_PYTHON to the python of an environment that holds Bambi 0.21.")
     path = str(reference("posteriordb/kidiq.csv"))
-    ours = "from bayeszoo.cli.main import main; main()"
     commands = {
         "bayeszoo": [
             sys.executable,
             "-c",
-            ours,
+            OURS,
             "exact",
             "linear",
             path,

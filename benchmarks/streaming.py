@@ -8,15 +8,11 @@ and at most half the peer's time. Each contender is a whole process, start-up in
 """
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
-from harness import print_table
+from harness import OURS, Run, print_table, whole_process
 
 PREDICTORS = [f"x{i}" for i in range(1, 11)]
 ROUNDS = 2
@@ -39,26 +35,10 @@ frame = pd.read_csv(sys.argv[1])
 y = frame.pop("y")
 print(BayesianRidge().fit(frame, y).coef_[0])
 """
-OURS = "from bayeszoo.cli.main import main; main()"
-
-
-class Run(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-    output: str
 
 
 def run(script: str, *arguments: object) -> Run:
-    start = time.perf_counter()
-    command = [sys.executable, "-c", script, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"A contender failed: {command}")
-    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return Run(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes, output)
+    return whole_process(sys.executable, "-c", script, *arguments)
 
 
 def measure(path: Path, rows: int) -> tuple[Run, Run]:

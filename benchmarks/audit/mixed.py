@@ -122,7 +122,7 @@ def slopes(rng, is_nasty):
     u = rng.multivariate_normal([0, 0], [[1, rho], [rho, 1]], count) * taus
     y = 1 + u[:, :1] + (2 + u[:, 1:]) * x + rng.normal(size=(count, size))
     eta, s, k = rng.choice([1, 1, 2]), 10 * math.hypot(1, shift), unit(rng, is_nasty)
-    is_near, light = shift < 2, ("halfnormal", "exponential", "halft")
+    light = ("halfnormal", "exponential", "halft")
     priors = [Scale.drawn(rng, scale, 0.5, light) for scale in (2, s / 3, 3)]
     names = ["sigma", "tau_g[Intercept]", "tau_g[x]"]
     prior = {"w": f"normal(0, {s * k})", "rho_g": f"lkj({eta})"}
@@ -132,10 +132,11 @@ def slopes(rng, is_nasty):
     squares = np.square(y - fits[0][:, None] - np.outer(fits[1], x)).sum()
     middle, scatter = fits.mean(axis=1), np.cov(fits) * (count - 1)
 
-    def given(t, log_slope, lean, log_rest):
+    def given(is_near, t, v, lean, w):
         """A group's height at the middle is `b` times its slope's score, plus a rest of sd `e`."""
+        log_slope, log_rest = _log_scale(v), _log_scale(w)
         noise, tau, b, e = np.exp(2 * t), np.exp(log_slope), np.sinh(lean) / 5, np.exp(log_rest)
-        if is_near:  # then the prior's own coordinates are the smoother
+        if is_near:  # the coordinates of the prior, which are smoother if x lies near 0
             b, e = shift * tau + e * np.tanh(lean), e / np.cosh(lean)
         A, B, C = b * b + e * e + noise / size, b * tau, tau * tau + noise / (x @ x)
         D = A * C - B * B
@@ -152,16 +153,25 @@ def slopes(rng, is_nasty):
         variance = s * s - s**4 * ((C + s * s) * shift**2 - 2 * B * shift + A) / D
         origin = np.hypot(b - shift * tau, e)
         logs = priors[0].of_log(t) + priors[1].of_log(np.log(origin)) + priors[2].of_log(log_slope)
-        logs = logs + 2 * eta * np.log(e / origin)
+        logs = (
+            logs + 2 * eta * np.log(e / origin)
+        logs = logs + np.log((1 + v - log_slope) * (1 + w - log_rest))
+        )
         logs = logs + (0 if is_near else np.log(np.cosh(lean) / 5 / origin))
         constant = special.betaln(eta, eta) + (2 * eta - 1) * math.log(2)
         return logs - twice / 2 - constant, origin, (b - shift * tau) / origin, slope, variance
 
     def route(cuts):
-        box = np.array([[-1.2, 1.2], [-18, 5], [-8, 8], [-16 if is_near else -11, 5]])
-        for sides in [(24, 30, 30, 30)] * 2 + [(14, 56, 56, 40), (20, 84, 84, 60)]:
+        rough, fine = truths(shift < 2)
+        if abs(rough[0] - fine[0]) < 1e-3:
+            return rough, fine
+        return min((rough, fine), [*truths(shift >= 2)], key=lambda t: abs(t[0][0] - t[1][0]))
+
+    def truths(is_near):
+        box = np.array([[-1.2, 1.2], [-5, 5], [-8, 8], [-4.6, 5]])
+        for sides in [(24, 30, 30, 30)] * 2 + [(16, 56, 72, 48), (20, 76, 100, 64)]:
             axes = [np.linspace(*ends, n) for ends, n in zip(box, sides, strict=True)]
-            logs, origin, rhos, slope, variance = given(*np.ix_(*axes))
+            logs, origin, rhos, slope, variance = given(is_near, *np.ix_(*axes))
             if sides[0] == 24:
                 raised = logs + 2 * np.log1p(origin)
                 heavy = np.nonzero((logs > logs.max() - 16) | (raised > raised.max() - 16))
@@ -175,8 +185,8 @@ def slopes(rng, is_nasty):
             total, volume = special.logsumexp(logs), math.prod(np.diff(a)[0] for a in axes)
             grid = Grid(axes, np.exp(logs - total), total, np.zeros(logs.shape, bool))
             known = {
-                "sigma": _along(grid, 0),
-                "tau_g[x]": _along(grid, 1),
+                "sigma": _along(grid, 0, lambda t: t),
+                "tau_g[x]": _along(grid, 1, _log_scale),
                 "tau_g[Intercept]": _moments(grid, origin),
                 "w[x]": grid.of_normals(slope, variance),
             }
@@ -198,11 +208,16 @@ def _moments(grid, values):
     return Known(mean, math.sqrt((grid.weights * (values - mean) ** 2).sum()))
 
 
-def _along(grid, axis):
-    """Of a scale whose log has even steps, between which its log density is interpolated."""
+def _log_scale(v):
+    """Even steps in v hurry through the scales that are as good as 0."""
+    return v - np.exp(-v - 2.5)
+
+
+def _along(grid, axis, log_of):
+    """Of a scale whose axis has even steps, between which its log density is interpolated."""
     t, masses = grid.axes[axis], grid.weights.sum(axis=tuple({0, 1, 2, 3} - {axis}))
     fine = np.linspace(t[0], t[-1], 20_001)
     heights = np.exp(CubicSpline(t, np.log(masses + 1e-300))(fine))
     above = (np.cumsum(heights[::-1])[::-1] - heights / 2) / heights.sum()
-    known = grid.of_axis(axis)
-    return Known(known.mean, known.sd, lambda cut: np.interp(np.log(max(cut, 1e-300)), fine, above))
+    known, logs = grid.of_axis(axis, lambda v: np.exp(log_of(v))), log_of(fine)
+    return Known(known.mean, known.sd, lambda cut: np.interp(np.log(max(cut, 1e-300)), logs, above))

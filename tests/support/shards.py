@@ -16,6 +16,14 @@ CASES = {
         _LINEAR | {"prior": ("conjugate(0, 5)",), "noise": "invgamma(2, 2)"},
     ),
     "linear, defaults": ("linear", {"formula": "y ~ scale(date) + poly(x, 2) + group"}),
+    "linear, groups": (
+        "linear",
+        {
+            "formula": "y ~ x + (1 | site)",
+            "prior": ("normal(0, 10)", "tau=halfnormal(1)"),
+            "noise": "halfnormal(2)",
+        },
+    ),
     "joint": ("joint", {"columns": "flip,group", "count_column": "times"}),
     "learned network": ("learned-network", {"arcs": "group -> flip", "prior": "bdeu(2)"}),
 }
@@ -31,6 +39,7 @@ def random_rows(rng, size=120):
             "flip": rng.choice(["yes", "no"], size, p=[0.7, 0.3]),
             "times": rng.integers(0, 9, size),
             "y": 3 + 2 * x - (group == "b") + rng.normal(size=size),
+            "site": [f"s{k}" for k in rng.integers(0, 30, size)],
         }
     )
 

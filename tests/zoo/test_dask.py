@@ -62,7 +62,9 @@ def test_a_bad_cell_is_placed_by_partition(rows):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", ["coin", "die", "linear, defaults", "learned network"])
+@pytest.mark.parametrize(
+    "case", ["coin", "die", "linear, defaults", "linear, groups", "learned network"]
+)
 def test_a_cluster_gives_the_batch_fit(case, rows, files, address):
     assert_same_fit(fit(case, files, scheduler=address), fit(case, rows))
 

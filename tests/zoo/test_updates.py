@@ -67,8 +67,8 @@ def test_chunks_never_change_an_answer(case, tmp_path, monkeypatch):
 @each_case
 def test_dropped_rows_are_counted_once_in_any_chunks(case):
     rows = random_rows(np.random.default_rng(7))
-    rows.loc[:6, ["group", "flip"]] = None  # all of the first chunk
-    rows.loc[50:52, ["group", "flip"]] = None
+    rows.loc[:6, ["group", "flip", "site"]] = None  # all of the first chunk
+    rows.loc[50:52, ["group", "flip", "site"]] = None
     with pytest.raises(InputError, match="drop_missing=True"):
         fit(case, rows)
     model = fit(case, rows, drop_missing=True, chunk_rows=5)
