@@ -131,7 +131,12 @@ def test_a_gp_has_rivals(cli_json):
 
 
 @pytest.mark.parametrize(
-    ("rival", "cause"), [("poison", "formula, a family, or both"), ("cauchy: y ~ x", "cauchy")]
+    ("rival", "cause"),
+    [
+        ("poison", "formula, a family, or both"),
+        ("cauchy: y ~ x", "cauchy"),
+        ("poisson", "For 'poisson':"),
+    ],
 )
 def test_a_rival_that_is_no_model_is_refused(cli, file, rival, cause):
     status, _, err = cli("exact", "linear", file, "--formula", "y ~ x", "--against", rival)

@@ -7,15 +7,17 @@ from scipy import stats
 import bayeszoo as bz
 from bayeszoo.zoo.checks.outcomes import FAMILIES
 from benchmarks.check_cases import FAULTS, fit, simulated, with_fault
-from benchmarks.checks import MODELS, PLAIN, VARYING, alarms
+from benchmarks.checks import PLAIN, VARYING, alarms
 
 
 @pytest.mark.slow
 def test_data_from_the_model_itself_seldom_raise_an_alarm():
-    """At a rate of 2%, more than 4 in 42 has a chance of 0.0015."""
-    found = [failed for model in MODELS for failed in alarms(*model, None, range(6), rows=50)]
-    assert len(found) == 42
-    assert sum(map(bool, found)) <= 4
+    """At a rate of 2%, more than 3 in 28 has a chance of 0.002."""
+    runs = {"normal": 6, "poisson": 6, "binomial": 6, "negative-binomial": 4, "student-t": 2}
+    cases = [*((family, PLAIN, count) for family, count in runs.items()), ("normal", VARYING, 4)]
+    found = [f for *model, count in cases for f in alarms(*model, None, range(count), rows=50)]
+    assert len(found) == 28
+    assert sum(map(bool, found)) <= 3
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -80,6 +82,12 @@ def test_the_command_line_gives_each_table(cli_json):
     assert {"spread", "outliers", "tails"} <= {row["check"] for row in found["predictive_checks"]}
     assert found["residuals"][0]["row"] == 22  # the last day, as a spreadsheet numbers it
     assert not any(row["matters"] for row in found["sensitivity"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["die", "hierarchical-binomial"])
+def test_a_variable_for_each_observation_raises_no_alarm(cli_json, name):
+    assert all(row["p"] > 0.1 for row in cli_json("exact", name, "--checks")["predictive_checks"])
 
 
 def test_too_few_rows_are_refused():

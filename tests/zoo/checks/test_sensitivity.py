@@ -25,6 +25,18 @@ def test_the_prior_to_blame_is_named():
     assert "The prior on w[x]" in found.caution
 
 
+def test_a_saved_fit_has_its_sensitivity(tmp_path):
+    fit("binomial", "y ~ x", simulated("binomial", 1), prior="normal(0, 0.2)").save(tmp_path / "f")
+    assert bz.sensitivity(bz.load(tmp_path / "f")).table().matters.all()
+
+
+@pytest.mark.slow
+def test_priors_that_only_the_twin_knows_are_not_called_flat(cli_json):
+    assert all(
+        row["share"] > 0.1 for row in cli_json("exact", "polls", "--sensitivity")["sensitivity"]
+    )
+
+
 def test_a_flat_prior_changes_nothing():
     assert "priors are flat" in str(bz.sensitivity(bz.Coin(7, 10, prior="beta(1, 1)")))
 

@@ -1,13 +1,14 @@
 """Making rivals' densities comparable: the same outcomes, in the same rows, on the same scale."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayeszoo.core.errors import InputError
+from bayeszoo.core.errors import BayeszooError, InputError
 from bayeszoo.core.labels import fold
 from bayeszoo.core.quantities import Array
 from bayeszoo.data.columns import NumberColumn, Reading
@@ -45,6 +46,16 @@ class Rival:
         if self.rows is None or self.log_slopes is None:
             return 0.0
         return float(self.rows.weights @ self.log_slopes)
+
+
+@contextmanager
+def naming(rival: str) -> Iterator[None]:
+    """Say which of several models an error is about."""
+    try:
+        yield
+    except BayeszooError as error:
+        error.args = (f"For {rival!r}: {error}",)
+        raise
 
 
 def aligned(rivals: Mapping[str, Rival]) -> tuple[dict[str, Rival], list[str]]:

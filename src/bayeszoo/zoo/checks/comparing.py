@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayeszoo.core.errors import UnsupportedError
-from bayeszoo.zoo.checks.alignment import Rival, Seen, aligned, refuse_unlike
+from bayeszoo.zoo.checks.alignment import Rival, Seen, aligned, naming, refuse_unlike
 from bayeszoo.zoo.checks.evidence import NoFactorError, factor_section
 from bayeszoo.zoo.checks.loo import REFITS, LeftOut, left_out, summed
 from bayeszoo.zoo.checks.rows import Rows, of_twin
@@ -54,8 +55,7 @@ class Ranking:
         rows = [dict(row) for row in self.rows]
         notes = [
             "elpd sums each row's log density given the other rows, so higher is better, and the "
-            "difference is from the best. Each se is over other such data sets, and error is "
-            "numerical.",
+            "difference is from the best. Standard errors (se) are over other such data sets.",
             *self.notes,
             *_how(list(self.found.values()), list(self.rivals.values()), self.seed),
         ]
@@ -116,10 +116,10 @@ def ranking(
     models: Mapping[str, tuple[Model[Any], Rows | None]], seed: int, refits: int = REFITS
 ) -> Ranking:
     rivals, notes = aligned({name: Rival(*pair) for name, pair in models.items()})
-    found = {
-        name: rival.rescaled(left_out(rival.model, seed + place, refits, rival.rows))
-        for place, (name, rival) in enumerate(rivals.items())
-    }
+    found = {}
+    for place, (name, rival) in enumerate(rivals.items()):
+        with naming(name) if len(rivals) > 1 else nullcontext():
+            found[name] = rival.rescaled(left_out(rival.model, seed + place, refits, rival.rows))
     refuse_unlike({name: Seen(f.y, f.weights, f.is_count) for name, f in found.items()})
     return Ranking(rivals, found, notes, seed)
 
@@ -157,8 +157,10 @@ def _how(found: Sequence[LeftOut], rivals: Sequence[Rival], seed: int) -> list[s
     notes, models = [], [rival.model for rival in rivals]
     if draws := max(each.draws for each in found):
         notes.append(
-            f"The numerical error is of importance weights on {draws:,} draws, with seed {seed}."
+            f"error is numerical, from importance weights on {draws:,} draws (seed {seed})."
         )
+    else:
+        notes.append("error is numerical.")
     if any(math.isnan(model.exact().error or 0) for model in models):
         notes.append("Some draws are of Laplace's approximation, whose own error is not known.")
     if any(rival.rows is not None and rival.rows.memberships for rival in rivals):

@@ -31,7 +31,8 @@ def are_stated(model: Model[Any]) -> bool:
     except InputError:
         return False
     names = {name for each in model.quantities for name in (each.name, each.variable.name)}
-    return bool(priors) and all(n in names or p.family == "known" for n, p in priors.items())
+    chosen = {name for name, prior in priors.items() if prior.family != "known"}
+    return bool(chosen) and chosen <= names
 
 
 def log_priors(model: Model[Any], draws: Point) -> Mapping[str, Array]:

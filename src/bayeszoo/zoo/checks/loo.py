@@ -161,7 +161,7 @@ class _Estimates:
 
     def refit(self, model: Model[Any], rows: Rows, most: int) -> None:
         """Fit again without each of the rows that the estimates are least good for."""
-        doubtful = self.past(min(_FINITE_VARIANCE, largest_safe_shape(len(self.sway) or 4000)))
+        doubtful = self.past(_FINITE_VARIANCE)
         # A weight below 1 has no density of its own in a ratio of evidences.
         chosen = doubtful[rows.weights[doubtful] >= 1][:most]
         with progress.task("Refitting without rows that the fit leans on", len(chosen)) as advance:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -146,7 +146,7 @@ def predictive_checks(model: Model[Any], seed: int, rows: Rows | None = None) ->
     else:
         found = replicated_by_twin(model, rng)
         checks = list(_through_twin(found))
-        remarks += of_twin(model, sum(len(y) for y, _ in found.values()))
+        remarks += of_twin(model, sum(len(each.y) for each in found.values()))
     if not checks:
         raise UnsupportedError(
             f"A predictive check needs at least {_FEWEST} observed numbers, and this {model.name} "
@@ -193,10 +193,16 @@ def _of_groups(rows: Rows, draws: Point, rng: np.random.Generator) -> Iterator[C
         )
 
 
-def replicated_by_twin(
-    model: Model[Any], rng: np.random.Generator
-) -> dict[str, tuple[Array, Array]]:
-    """Each observed variable that holds numbers, flattened, and its replicates."""
+class Replicated(NamedTuple):
+    """One observed variable, flattened. The last two are shaped (draw, observation)."""
+
+    y: Array
+    replicates: Array
+    centres: Array
+
+
+def replicated_by_twin(model: Model[Any], rng: np.random.Generator) -> dict[str, Replicated]:
+    """Each observed variable that holds numbers."""
     from bayeszoo.zoo.checks.twin import Twin
 
     twin = Twin(model)
@@ -204,24 +210,33 @@ def replicated_by_twin(
     if not seen:
         return {}
     count = min(draw_count(sum(y.size for y in seen.values())), 2000)
-    found = twin.replicates(model.exact().draw(count, rng), int(rng.integers(2**31)), list(seen))
-    return {name: (y.ravel(), found[name].reshape(count, -1)) for name, y in seen.items()}
+    draws, names = model.exact().draw(count, rng), list(seen)
+    found = twin.replicates(draws, int(rng.integers(2**31)), names)
+    centres = {name: np.zeros(x.shape) for name, x in found.items()} | twin.centres(draws, names)
+    return {
+        name: Replicated(y.ravel(), *(each[name].reshape(count, -1) for each in (found, centres)))
+        for name, y in seen.items()
+    }
 
 
-def _through_twin(found: dict[str, tuple[Array, Array]]) -> Iterator[Check]:
-    """With no family to ask, each observation is measured against its own replicates."""
-    for name, (y, replicates) in found.items():
+def _through_twin(found: dict[str, Replicated]) -> Iterator[Check]:
+    """With no family to ask, each observation's unit is the spread of its own replicates.
+
+    Both are measured from each draw's own centre. From the mean over draws, data that have pulled
+    the fit towards themselves would always seem too tame.
+    """
+    for name, (y, replicates, centres) in found.items():
         if len(y) < _FEWEST:
             continue
-        is_count = replicates.dtype.kind in "iub"
-        replicates = replicates.astype(float)
-        lower, centre, upper = np.quantile(replicates, [0.159, 0.5, 0.841], axis=0)
+        is_count, gaps = replicates.dtype.kind in "iub", replicates - centres
+        lower, middle, upper = np.quantile(gaps, [0.159, 0.5, 0.841], axis=0)
         unit = (upper - lower) / 2
         if is_count:
-            centre, unit = replicates.mean(axis=0), replicates.std(axis=0)
+            middle, unit = gaps.mean(axis=0), gaps.std(axis=0)
         unit = np.maximum(unit, len(replicates) ** -0.5 if is_count else 1e-300)
-        scores = [(each - centre) / unit for each in (y[None], replicates)]
-        both = [Misses(each, z, z) for each, z in zip((y[None], replicates), scores, strict=True)]
+        outcomes = np.broadcast_to(y, gaps.shape), replicates
+        scores = [(each - centres - middle) / unit for each in outcomes]
+        both = [Misses(each, z, z) for each, z in zip(outcomes, scores, strict=True)]
         for each in discrepancies.of_outcomes(is_count, np.ones(len(y))):
             seen, again = (each.measure(misses) for misses in both)
-            yield Check.of(each, np.broadcast_to(seen, again.shape), again, name * (len(found) > 1))
+            yield Check.of(each, seen, again, name * (len(found) > 1))

@@ -158,8 +158,8 @@ def _through_twin(model: Model[Any], rng: np.random.Generator, seed: int) -> Res
         raise UnsupportedError(
             f"This {model.name} model observes only labels, which have no order."
         )
-    names = np.array([f"{name}[{i}]" for name, (y, _) in found.items() for i in range(len(y))])
-    y, replicates = (np.hstack(parts) for parts in zip(*found.values(), strict=True))
+    names = np.array([f"{name}[{i}]" for name, (y, *_) in found.items() for i in range(len(y))])
+    y, replicates, _ = (np.hstack(parts) for parts in zip(*found.values(), strict=True))
     # The outcome counts among its own replicates, so that one beyond them all has a finite score.
     pool = np.vstack([replicates, y])
     values, errors = _scores(1.0 * (pool < y), 1.0 * (pool == y), 1.0 * (pool > y), rng)

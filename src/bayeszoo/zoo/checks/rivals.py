@@ -8,6 +8,7 @@ from bayeszoo.core.errors import InputError, unknown
 from bayeszoo.core.settings import Options
 from bayeszoo.data.formula.design import Design
 from bayeszoo.data.streaming import first_chunk
+from bayeszoo.zoo.checks.alignment import naming
 from bayeszoo.zoo.checks.outcomes import FAMILIES
 from bayeszoo.zoo.contract import Model
 from bayeszoo.zoo.registry import command_of
@@ -33,9 +34,8 @@ def rivals_of(name: str, options: Options) -> list[Model[Any]]:
         raise InputError("--against needs --formula and the priors, and not --like.")
     file, specs = options["file"], _specs(name, options)
     models = []
-    for (family, own), prior in zip(
-        specs[1:], _shared_priors(specs, file, options)[1:], strict=True
-    ):
+    priors = _shared_priors(specs, file, options)[1:]
+    for text, (family, own), prior in zip(options["against"], specs[1:], priors, strict=True):
         command = command_of(_MODELS[family])
         keys = {each.key for each in command.options if not each.verbs or each.key == "laplace"}
         keys -= set() if family == "binomial" else {"success"}
@@ -44,7 +44,10 @@ def rivals_of(name: str, options: Options) -> list[Model[Any]]:
             given["prior"] = [*prior, f"sigma={options['noise']}"]
         if "weights" in given and "weights" not in keys:
             raise InputError(f"The rival {family} takes no row weights.")
-        models.append(command.read(file, keywords({k: v for k, v in given.items() if v}, *keys)))
+        with naming(text):
+            models.append(
+                command.read(file, keywords({k: v for k, v in given.items() if v}, *keys))
+            )
     return models
 
 

@@ -32,9 +32,8 @@ def draw_count(rows: int, fewest: int = 1000) -> int:
 
 def leading_draws(posterior: Posterior, size: int, rng: np.random.Generator) -> Point:
     """Draws that may lack the groups' effects, which can cost far more than all the rest."""
-    if (draw_of := getattr(posterior, "draw_of", None)) is None:
-        return posterior.draw(size, rng)
-    return draw_of([each.key for each in posterior.variables if not each.on_request], size, rng)
+    keys = [each.key for each in posterior.variables if not each.on_request]
+    return posterior.draw_of(keys, size, rng)
 
 
 def size_of(draws: Point) -> int:

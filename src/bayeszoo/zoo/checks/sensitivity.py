@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from bayeszoo.core.errors import UnsupportedError
+from bayeszoo.core.errors import BayeszooError, UnsupportedError
 from bayeszoo.core.quantities import select
 from bayeszoo.core.seeds import generator
 from bayeszoo.zoo.checks.log_priors import are_stated, log_priors
@@ -29,6 +29,7 @@ from bayeszoo.zoo.wording import joined
 MATTERS = 0.3
 """A shift or a share past this, by more than twice its error, is remarked on."""
 _MOST_DRAWN = 30
+_DRAWS, _FEWER = 10_000, 4000
 
 
 @dataclass(frozen=True)
@@ -134,11 +135,13 @@ def sensitivity(model: Model[Any], seed: int, names: Iterable[str] | None = None
         raise UnsupportedError(
             f"This {model.name} model has no continuous quantity for a prior to sway."
         )
-    size = 10_000 if len(posterior.quantities) <= 200 else 4000
     is_whole = any(each.variable.on_request for each in shown) or not are_stated(model)
-    draws = (posterior.draw if is_whole else partial(leading_draws, posterior))(
-        size, generator(seed)
-    )
+    draw = posterior.draw if is_whole else partial(leading_draws, posterior)
+    size = _DRAWS if len(posterior.quantities) <= 200 else _FEWER
+    try:
+        draws = draw(size, generator(seed))
+    except BayeszooError:  # a saved fit may hold no more
+        draws = draw(size := _FEWER, generator(seed))
     logs = {name: each for name, each in log_priors(model, draws).items() if np.ptp(each) > 0}
     parts = np.column_stack([*logs.values(), np.zeros(size)])
     parts -= parts.mean(axis=0)

@@ -13,7 +13,8 @@ from bayeszoo.core.quantities import Array
 
 
 def largest_safe_shape(draws: int) -> float:
-    return min(0.7, 1 - 1 / math.log10(draws))
+    """The usual limit is 0.7, but from 0.6 on the standard error is often far too small."""
+    return min(0.6, 1 - 1 / math.log10(draws))
 
 
 def smoothed(log_ratios: Array) -> tuple[Array, Array]:

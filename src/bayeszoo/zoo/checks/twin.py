@@ -1,6 +1,7 @@
 """Log likelihoods, replicates and log priors of any model, through its PyMC twin."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,9 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc import pytensorf
+from pymc.distributions.distribution import support_point
+from pymc.distributions.moments.means import mean
+from pymc.exceptions import UndefinedMomentException
 from pytensor.graph.traversal import ancestors
 
 from bayeszoo.core.errors import UnsupportedError, listing
@@ -52,6 +56,20 @@ class Twin:
         outputs = [self.pymc[name] for name in names]
         found = self._evaluate(self.pymc, self.pymc.free_RVs, outputs, draws, seed)
         return dict(zip(names, found, strict=True))
+
+    def centres(self, draws: Point, names: Sequence[str]) -> dict[str, Array]:
+        """Where each draw expects these observed variables, as far as PyMC can say."""
+        twin, outputs = self.pymc, {}
+        for name in names:
+            rv = twin[name]
+            if set(twin.observed_RVs).isdisjoint(ancestors(rv.owner.inputs)):
+                # A count's support point is rounded, and a measurement may have no mean.
+                with suppress(NotImplementedError, UndefinedMomentException):
+                    outputs[name] = (support_point if rv.dtype.startswith("float") else mean)(rv)
+        if not outputs:
+            return {}
+        found = self._evaluate(twin, twin.free_RVs, list(outputs.values()), draws, 0)
+        return {n: x for n, x in zip(outputs, found, strict=True) if np.isfinite(x).all()}
 
     def log_priors(self, draws: Point) -> dict[str, Array]:
         """Of the variables whose priors are choices, and not part of a hierarchy."""
@@ -132,5 +150,5 @@ def _is_standard_normal(rv: Any) -> bool:
     op = rv.owner.op
     if not isinstance(op, pm.Normal) or not rv.ndim:
         return False
-    mean, sd = (pt.as_tensor(each).eval(mode="FAST_COMPILE") for each in op.dist_params(rv.owner))
-    return bool(np.all(mean == 0) and np.all(sd == 1))
+    mu, sd = (pt.as_tensor(each).eval(mode="FAST_COMPILE") for each in op.dist_params(rv.owner))
+    return bool(np.all(mu == 0) and np.all(sd == 1))
