@@ -153,10 +153,8 @@ def slopes(rng, is_nasty):
         variance = s * s - s**4 * ((C + s * s) * shift**2 - 2 * B * shift + A) / D
         origin = np.hypot(b - shift * tau, e)
         logs = priors[0].of_log(t) + priors[1].of_log(np.log(origin)) + priors[2].of_log(log_slope)
-        logs = (
-            logs + 2 * eta * np.log(e / origin)
+        logs = logs + 2 * eta * np.log(e / origin)
         logs = logs + np.log((1 + v - log_slope) * (1 + w - log_rest))
-        )
         logs = logs + (0 if is_near else np.log(np.cosh(lean) / 5 / origin))
         constant = special.betaln(eta, eta) + (2 * eta - 1) * math.log(2)
         return logs - twice / 2 - constant, origin, (b - shift * tau) / origin, slope, variance

@@ -18,6 +18,7 @@ from bayeszoo.core.errors import listing
 from bayeszoo.core.posterior import Estimate
 from bayeszoo.core.priors import Prior
 from bayeszoo.core.quantities import Array
+from bayeszoo.specs.mixed import Varying
 
 _SINGULAR = 1e-4  # of sigma, as in lme4
 _UNBOUNDED = "There is no MLE: the effects can fit every row, so the data cannot tell the noise."
@@ -128,7 +129,37 @@ def maximum_likelihood(regression: MixedRegression) -> Maximum:
     factor = weights.given(roots, log_sigma).factor
     spread = weights.basis @ factor.colour(np.eye(weights.size)[..., None])[..., 0]
     note = _singular(scales, lost, taus) if lost else None
+    if tangled := _tangled(profile):
+        unknown = [variable for each in tangled for variable in (*each.spreads, each.u)]
+        point |= {variable.key: np.full(variable.shape, np.nan) for variable in unknown}
+        note = (
+            f"The spreads of {listing(each.name for each in tangled)} have no single MLE: several "
+            "values fit any outcomes equally well, and only the priors tell them apart. Does a "
+            "slope's column never change within a group, or do two terms have the same groups?"
+        )
     return Maximum(Estimate(point, note, bool(lost)), float(height), spread)
+
+
+def _tangled(profile: Profile) -> list[Varying]:
+    """The groupings whose variances and covariances can change and leave that of y as it is.
+
+    Each adds a matrix to y's covariance. A few random vectors show whether those are independent.
+    """
+    regression, count = profile.regression, len(profile.rows)
+    cells, owners = regression.cells, regression.layout.owners
+    Z, needed = cells.Z @ profile.whitening, 1 + 20 * count // len(cells.Z)
+    probes = np.random.default_rng(0).normal(size=(needed, len(Z)))
+
+    def added(i: int, j: int) -> Array:
+        at = cells.places[owners[i]]
+        return np.concatenate([Z[:, i] * np.bincount(at, Z[:, j] * r)[at] for r in probes])
+
+    parts = np.column_stack([added(i, j) + added(j, i) for i, j in regression.layout.entries])
+    _, sizes, directions = np.linalg.svd(
+        triangle_of(parts / np.linalg.norm(parts, axis=0).clip(1e-9))
+    )
+    is_free = (abs(directions[sizes < 1e-9]) > 1e-6).any(axis=0)
+    return [regression.groupings[k] for k in sorted({owners[i] for i in profile.rows[is_free]})]
 
 
 def _whitening(columns: Array) -> Array:

@@ -70,6 +70,22 @@ def test_a_singular_fit_has_a_posterior_and_a_note_on_its_mle(cli, tmp_path):
     assert any("singular: tau_g[Intercept] is 0" in note for note in facts["notes"])
 
 
+@pytest.mark.parametrize(
+    ("terms", "is_single"),
+    [
+        ("(sex | child)", False),
+        ("(1 | child) + (1 | alias)", False),
+        ("(sex || child)", True),
+        ("(I(age + 2000) | child)", True),
+    ],
+)
+def test_spreads_that_no_data_could_tell_apart_have_no_mle(rows, terms, is_single):
+    estimate = bz.Linear(f"distance ~ age + {terms}", rows.assign(alias=rows.child)).find_mle()
+    assert np.isfinite(estimate.point["tau_child"]).all() == is_single
+    assert ("no single MLE" in (estimate.note or "")) != is_single
+    assert estimate.point["w"][1] == pytest.approx(0.660185, abs=1e-6)
+
+
 def test_nesting_is_a_grouping_by_both_columns(rows):
     rows = rows.assign(number=rows.child.str[1:])  # a boy and a girl share each number
     nested = bz.Linear("distance ~ age + (1 | sex/number)", rows, prior=FIRM).exact().summary()
