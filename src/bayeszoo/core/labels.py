@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 from enum import IntEnum
+from functools import lru_cache
 
 from bayeszoo.core.errors import InputError
 from bayeszoo.core.limits import MOST_LEVELS
@@ -53,9 +54,14 @@ def fold(text: str, keep_case: bool = False) -> str:
 
 def label_key(label: object, match: Match = Match.LOOSE) -> Key:
     """Equal for two spellings of one label: `Yes` and `yes.`, or `1` and `1.0`."""
+    return _key(str(label), match)
+
+
+@lru_cache(maxsize=2**16)  # each chunk of a long file brings the same labels
+def _key(text: str, match: Match) -> Key:
     if match is Match.SPELLING:
-        return tidy(str(label))
-    text = fold(str(label), match is Match.CASE)
+        return tidy(text)
+    text = fold(text, match is Match.CASE)
     if _NUMBER.fullmatch(text):
         return Decimal(text)
     return text[:-1] if text.endswith(".") and text[:-1].isalpha() else text
