@@ -98,6 +98,16 @@ def test_probabilities_average_over_the_posterior():
     assert abs(expit(new[1] * fit.coef_.item()) - expected[1]) > 10 * stated[1]
 
 
+@pytest.mark.parametrize("kind", [BayesianLinearRegression, BayesianLogisticRegression])
+def test_two_half_weighted_copies_of_a_row_are_the_row(rows, kind):
+    X, y = rows[0][["age"]], rows[1] > 10
+    halved = kind().fit(pd.concat([X, X]), np.r_[y, y], sample_weight=0.5)
+    whole = kind().fit(X, y)
+    assert halved.posterior_.summary().to_numpy() == pytest.approx(
+        whole.posterior_.summary().to_numpy(), rel=1e-4
+    )
+
+
 def test_a_sure_prediction_has_finite_log_odds(rows):
     X, y = rows
     fit = BayesianLogisticRegression().fit(X, y > 10)

@@ -194,9 +194,11 @@ class BayesianLogisticRegression(ClassifierMixin, _Regression):
         if len(classes) < 2:
             raise InputError(f"y must hold two classes, but it has only one class, {classes[0]}.")
         weights = _row_weights(sample_weight, X)
-        settings: dict[str, Any] = {"prior": self.prior, "laplace": self.laplace}
-        if weights is not None:
-            settings["trials"], codes = weights, codes * weights
+        settings: dict[str, Any] = {
+            "prior": self.prior,
+            "laplace": self.laplace,
+            "weights": weights,
+        }
         model = Logistic.from_arrays(
             X, codes, self._names(), intercept=self.fit_intercept, **settings
         )

@@ -28,7 +28,7 @@ _MOST_PRIORS = 40
 _MOST_OWN_PICTURES = 3
 _PARTS = {
     "comparison": "compared", "bayes_factors": "compared", "loo": "compared",
-    "predictive_checks": "fit", "residuals": "fit", "sensitivity": "priors", "laplace": "method",
+    "predictive_checks": "fit", "residuals": "fit", "sensitivity": "priors", "laplace": "left out",
 }  # fmt: skip
 _LAST_COLUMNS = ("sd", "MAP", "MLE")
 _COLUMNS = {
@@ -59,7 +59,7 @@ def _page(result: ExactResult, command: str | None, seed: int | None, source: st
         return [section for section in sections if _PARTS.get(section.key) == part]
 
     made_by = f"<p>This page was made by:</p>\n<pre>{html.escape(command)}</pre>" if command else ""
-    method = _blocks([*_method(result, bool(placed("fit"))), *placed("method")])
+    method = _blocks(_method(result, bool(placed("fit"))))
     rivals = "Which model predicts best?" if "comparison" in asked else "How well does it predict?"
     parts = {
         "The numbers": _blocks(_numbers(result, placed(None), opening.account.names)),
