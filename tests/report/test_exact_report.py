@@ -131,6 +131,14 @@ def test_a_headline_holds_its_own_conditions(rows):
     assert findings(bz.Network.example())[0].startswith("Given xray = yes and dysp = yes")
 
 
+def test_a_pick_of_many_weights_keeps_the_first_term_and_owns_up(rows):
+    many = rows.assign(shop=[f"s{i % 9}" for i in range(300)])
+    model = bz.Linear("y ~ bought + shop", many.assign(y=many["y"] + 30 * (many["shop"] == "s0")))
+    opening = Opening(ExactResult(model), ())
+    assert opening.findings[0].startswith("Where bought is")
+    assert "6 of 9 weights" in opening.cautions[0]
+
+
 def test_the_level_and_the_quantities_are_followed(rows):
     (only,) = findings(bz.Linear("y ~ x + z", rows), quantities=["w[z]"], level=0.5)
     assert "unit of z" in only

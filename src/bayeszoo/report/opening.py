@@ -46,7 +46,10 @@ class Opening:
         if compared := said.pop("comparison", None):
             rivals = [f"{compared} The other figures on this page are from {self._name}."]
         own, queries = self.account.findings, [said.pop("queries")] if "queries" in said else []
-        return [*said.values(), *self._of_derived(), *queries, *own[:1], *rivals, *own[1:]]
+        first, *rest = *said.values(), *self._of_derived(), *queries, *own[:1], *rivals, *own[1:]
+        if given := self.account.given:
+            first = f"Given {given}, {first[0].lower()}{first[1:]}"
+        return [first, *rest]
 
     @property
     def headline(self) -> tuple[str, str]:

@@ -50,9 +50,12 @@ class Account:
         Reasons to doubt them.
     names
         What the quantities in the table stand for.
+    given
+        What every probability is conditional on, which the headline must therefore name.
     """
 
     findings: Sequence[str]
     reading: str = ""
     cautions: Sequence[str] = ()
     names: str = ""
+    given: str = ""

@@ -77,9 +77,10 @@ class Teller:
             sd = self._marginal(of).sd
             doubt = f" (give or take {form(sd, sd)})" if sd > 0 else ""
             return f"{'about ' * bool(doubt)}{form(span.centre, sd)}{unit}{doubt}"
-        # An end far smaller than the spread would otherwise keep a single digit.
+        # A small end of a long interval keeps two digits, as of a ratio from 1.4 to 90.
         centre, lower, upper = (
-            form(x, min(span.spread, abs(x))) for x in (span.centre, span.lower, span.upper)
+            form(x, min(span.spread, abs(x)) if span.has_clear_sign else span.spread)
+            for x in (span.centre, span.lower, span.upper)
         )
         return f"about {centre}{unit} ({self.interval} {lower} to {upper})"
 

@@ -9,14 +9,10 @@ from bayeszoo.zoo.wording import joined, share
 
 
 def network_account(model: Any, teller: Teller) -> Account:
-    """Every probability is given the evidence, which the headline must therefore name."""
     account = plain_account(teller)
     given = joined(finding.describe(model.structure) for finding in model.data)
-    if not (given and account.findings):
-        return account
-    first, *rest = account.findings
-    reading = f"Every chance is given {given}. {account.reading}"
-    return Account([f"Given {given}, {first[0].lower()}{first[1:]}", *rest], reading)
+    reading = f"Every chance is given {given}. " * bool(given) + account.reading
+    return Account(account.findings, reading, given=given)
 
 
 def learned_account(model: Any, teller: Teller) -> Account:

@@ -1,7 +1,7 @@
 """What a regression says, on the scale that its family and its formula give the weights."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from bayeszoo.core.marginals import Marginal
 from bayeszoo.core.quantities import Quantity
-from bayeszoo.data.formula.design import columns_of
+from bayeszoo.data.formula.design import Design, columns_of
 from bayeszoo.data.formula.matrix import Values
 from bayeszoo.data.formula.parts import COUNTS
 from bayeszoo.data.formula.syntax import INTERCEPT
@@ -101,18 +101,13 @@ def regression_account(model: Any, teller: Teller) -> Account:
     told = [m for m in every if m.changes or m.columns] or (
         [] if design.parsed.terms[1:] else every
     )
-    reading = []
+    reading, cautions = [], []
     if len(told) > MOST_TOLD:
-        reading.append(f"These are the {MOST_TOLD} clearest of {len(told):,}: the table has all.")
-        told = sorted(told, key=lambda m: -_clarity(teller, weights[m.place]))[:MOST_TOLD]
-    else:  # in the formula's order, but a factor's clearest level first
-        terms = list(dict.fromkeys(design.terms[m.place] for m in told))
-        told.sort(
-            key=lambda m: (
-                terms.index(design.terms[m.place]),
-                -_clarity(teller, weights[m.place]) if m.changes else 0,
-            )
+        cautions.append(
+            f"Only {MOST_TOLD} of {len(told):,} weights are told here, picked for standing out. "
+            "Among so many, some stand out by chance."
         )
+    told = _in_turn(design, told, lambda meaning: _clarity(teller, weights[meaning.place]))
     words = _Words(teller, response, scale, response.kept.table if told else None)
     findings = [words.of(m, weights[m.place], is_first=m is told[0]) for m in told]
     if tangled:
@@ -133,7 +128,19 @@ def regression_account(model: Any, teller: Teller) -> Account:
     reading += [NOT_CAUSES] * bool(predictors)
     shown = {quantity.variable.name.partition("_")[0] for quantity in teller.shown}
     names = [text.format(scale.units) for name, text in _NAMES.items() if name in shown]
-    return Account(findings, " ".join(reading), names=" ".join(names))
+    return Account(findings, " ".join(reading), cautions, " ".join(names))
+
+
+def _in_turn(
+    design: Design, told: Sequence[Meaning], clarity: Callable[[Meaning], float]
+) -> list[Meaning]:
+    """In the formula's order, with a factor's clearest level first. The first term always stays."""
+    places = {term: place for place, term in enumerate(dict.fromkeys(design.terms))}
+    ordered = sorted(
+        told, key=lambda m: (places[design.terms[m.place]], -clarity(m) if m.changes else 0)
+    )
+    kept = [*ordered[:1], *sorted(ordered[1:], key=clarity, reverse=True)[: MOST_TOLD - 1]]
+    return [meaning for meaning in ordered if meaning in kept]
 
 
 def scatter(teller: Teller, sigma: Quantity, outcome: str) -> str:

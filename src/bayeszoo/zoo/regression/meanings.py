@@ -24,7 +24,7 @@ class Change:
     column: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Meaning:
     """The weight at `place` is the linear predictor's difference over its `changes`.
 
