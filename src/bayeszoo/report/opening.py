@@ -83,7 +83,7 @@ class Opening:
             yield Line(data, "The data.")
         about = ["One written in PyMC." if model.name == OWN_MODEL else f"{model.title}."]
         if isinstance(model, Regresses):
-            about.append(f"Family: {model.response().family}.")
+            about = [f"A regression of the {model.response().family} family."]
         about += [f"{line.label} {line.text}" for line in particulars(model) if line.label]
         yield Line(" ".join(about), "The model.")
 
