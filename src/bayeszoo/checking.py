@@ -55,7 +55,7 @@ def predictive_checks(model: Any, *, data: Any = None, seed: int = 0) -> Finding
 def residuals(model: Any, *, data: Any = None, seed: int = 0) -> "pd.DataFrame":
     """Each row's quantile residual, which is about standard normal if the model is right."""
     model, seed = as_model(model), whole_number("seed", seed)
-    return residuals_of(model, seed, _rows(model, "A residual", data)).frame()
+    return residuals_of(model, seed, _rows(model, "A residual", data), spell_out=False).frame()
 
 
 def sensitivity(model: Any, quantities: Iterable[str] | None = None, *, seed: int = 0) -> Findings:

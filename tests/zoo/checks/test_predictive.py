@@ -33,6 +33,14 @@ def test_the_family_that_allows_for_a_fault_passes():
     assert bz.predictive_checks(fit("negative-binomial", PLAIN, table)).caution is None
 
 
+@pytest.mark.parametrize("total", [3000, pytest.param(10**6, marks=pytest.mark.slow)])
+def test_a_tally_is_checked_as_the_rows_that_it_stands_for(total):
+    y, k = np.unique(np.random.default_rng(1).normal(size=total).round(1), return_counts=True)
+    model = bz.Linear("y ~ 1", {"y": y, "k": k}, weights="k")
+    assert bz.predictive_checks(model).caution is None
+    assert len(bz.residuals(model)) == len(y)
+
+
 def test_faults_of_groups_are_named():
     table = simulated("normal", 1, 200, groups=40)
     far = table.assign(y=table.y + 12 * (table.g == "g7"))

@@ -220,7 +220,10 @@ def _by_weights(model: Model[Any], rows: Rows, seed: int, refits: int) -> _Estim
             logs = rows.at(draws, some).log_density(rows.y[some])
             yield Terms(some, -np.minimum(rows.weights[some], 1) * logs, logs)
 
-    estimates.add(plain(np.arange(len(rows))))
+    with progress.task("Leaving out each row", len(rows)) as advance:
+        for terms in plain(np.arange(len(rows))):
+            estimates.add([terms])
+            advance(len(terms.places))
     integrated: list[int] = []
     if rows.memberships:
         for terms in group_effects.by_quadrature(rows, draws, estimates.past(_FINITE_VARIANCE)):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayeszoo.core import progress
 from bayeszoo.core.errors import UnsupportedError
 from bayeszoo.core.quantities import Array, Point
 from bayeszoo.core.seeds import generator
@@ -135,18 +136,14 @@ class Checks:
 
 
 def predictive_checks(model: Model[Any], seed: int, rows: Rows | None = None) -> Checks:
-    rng, remarks = generator(seed), []
+    rng = generator(seed)
     if isinstance(model, Regresses):
-        rows = rows or rows_of(model, "A predictive check")
-        # Counts that are tallied by weight were seen one by one, and are replicated so.
-        spelt_out = rows.spelt_out() if rows.family.is_count else None
-        if spelt_out is None and (rows.weights != 1).any():
-            remarks.append("Each row is replicated once, whatever its weight.")
-        checks = _of_regression(model, spelt_out or rows, rng)
+        rows, remarks = (rows or rows_of(model, "A predictive check")).one_by_one(rng)
+        checks = _of_regression(model, rows, rng)
     else:
         found = replicated_by_twin(model, rng)
         checks = list(_through_twin(found))
-        remarks += of_twin(model, sum(len(each.y) for each in found.values()))
+        remarks = of_twin(model, sum(len(each.y) for each in found.values()))
     if not checks:
         raise UnsupportedError(
             f"A predictive check needs at least {_FEWEST} observed numbers, and this {model.name} "
@@ -167,10 +164,12 @@ def _of_regression(model: Model[Any], rows: Rows, rng: np.random.Generator) -> l
     centre = {key: np.median(values, axis=0, keepdims=True) for key, values in draws.items()}
     chosen = list(discrepancies.of_regression(rows, centre))
     runs = []
-    for run in blocks(size_of(draws), len(rows)):
-        outcomes = rows.at({key: values[run] for key, values in draws.items()})
-        both = Misses.of(outcomes, rows.y), Misses.of(outcomes, outcomes.draw(rng))
-        runs.append([np.stack([each.measure(misses) for misses in both]) for each in chosen])
+    with progress.task("Replicating the data", size_of(draws)) as advance:
+        for run in blocks(size_of(draws), len(rows)):
+            outcomes = rows.at({key: values[run] for key, values in draws.items()})
+            both = Misses.of(outcomes, rows.y), Misses.of(outcomes, outcomes.draw(rng))
+            runs.append([np.stack([each.measure(misses) for misses in both]) for each in chosen])
+            advance(len(outcomes.eta))
     found = (np.concatenate(parts, axis=1) for parts in zip(*runs, strict=True))
     checks = [Check.of(each, *pair) for each, pair in zip(chosen, found, strict=True)]
     return checks + list(_of_groups(rows, draws, rng))

@@ -4,6 +4,7 @@ Each is the normal score of where its outcome falls in its posterior predictive 
 count falls at a random place within its own step, as Dunn and Smyth (1996) have it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +42,7 @@ class Residuals:
     is_count: bool
     seed: int
     rows: Rows | None = None
+    remarks: Sequence[str] = ()
 
     def frame(self) -> "pd.DataFrame":
         import pandas as pd
@@ -59,12 +61,14 @@ class Residuals:
             f"Of {size:,} residuals, {beyond:,} {'lies' if beyond == 1 else 'lie'} beyond ±1.96, "
             f"where a right model has about {0.05 * size:,.1f}, and seldom any beyond "
             f"±{limit:.1f}."
-        )
+        ) + "".join(f" {remark}" for remark in self.remarks)
 
     def sections(self) -> list[Section]:
+        order = np.argsort(-abs(self.values))
+        firsts = np.sort(np.unique(self.names[order], return_index=True)[1])
         rows: list[dict[str, Cell]] = [
             {"row": self.names[i].item()} | {k: float(v[i]) for k, v in self._columns().items()}
-            for i in np.argsort(-abs(self.values))[:_LISTED]
+            for i in order[firsts[:_LISTED]]
         ]
         how = "A residual is the normal score of an outcome among its replicates"
         how += f", with ties split at random (seed {self.seed})." if self.is_count else "."
@@ -119,11 +123,15 @@ class Residuals:
         return Panel(marks, "normal quantile", "residual, in order")
 
 
-def residuals(model: Model[Any], seed: int, rows: Rows | None = None) -> Residuals:
+def residuals(
+    model: Model[Any], seed: int, rows: Rows | None = None, *, spell_out: bool = True
+) -> Residuals:
+    """With `spell_out`, of the rows that any weights stand for, as counting and drawing need."""
     rng = generator(seed)
     if not isinstance(model, Regresses):
         return _through_twin(model, rng, seed)
     rows = rows or rows_of(model, "A residual")
+    rows, remarks = rows.one_by_one(rng) if spell_out else (rows, [])
     draws = model.exact().draw(min(draw_count(4 * len(rows), 200), 2000), rng)
     expected, values, errors = np.empty((3, len(rows)))
     for run in blocks(len(rows), size_of(draws)):
@@ -133,7 +141,7 @@ def residuals(model: Model[Any], seed: int, rows: Rows | None = None) -> Residua
         step = np.exp(outcomes.log_density(rows.y[run])) if outcomes.is_count else 0.0
         values[run], errors[run] = _scores(below, step, above, rng)
     return Residuals(
-        rows.numbers, rows.y, expected, values, errors, rows.family.is_count, seed, rows
+        rows.numbers, rows.y, expected, values, errors, rows.family.is_count, seed, rows, remarks
     )
 
 

@@ -21,6 +21,7 @@ from bayeszoo.zoo.regression.response import KEPT_ROWS, Response
 
 BLOCK_CELLS = 500_000
 _CELLS = 20_000_000
+_MOST_SPELT = 20_000
 
 type Some = slice | Array
 
@@ -155,11 +156,28 @@ class Rows:
         taken: dict[str, Any] = {name: getattr(self, name)[places] for name in arrays}
         return replace(self, memberships=memberships, **taken)
 
-    def spelt_out(self, most: int = KEPT_ROWS) -> Self | None:
+    def spelt_out(self) -> Self | None:
         """Each row as often as its weight says, if those are whole and add up to few enough."""
-        if (self.weights % 1).any() or self.weights.sum() > max(most, len(self)):
+        if (self.weights % 1).any() or self.weights.sum() > max(_MOST_SPELT, len(self)):
             return None
-        each = self.take(np.repeat(np.arange(len(self)), self.weights.astype(int)))
+        return self._repeated(self.weights.astype(int))
+
+    def one_by_one(self, rng: np.random.Generator) -> tuple[Self, list[str]]:
+        """The rows that a tally stands for, or some of them, and a remark if it is not all."""
+        if (every := self.spelt_out()) is not None:
+            return every, []
+        if (self.weights % 1).any():
+            return self, ["The weights are not whole numbers, so here each row is taken once."]
+        total, size = int(self.weights.sum()), max(_MOST_SPELT, len(self))
+        if total < 10**9:  # NumPy's limit, by when replacement makes no difference
+            counts = rng.multivariate_hypergeometric(self.weights.astype(int), size)
+        else:
+            counts = rng.multinomial(size, self.weights / total)
+        remark = f"This is of a random {size:,} of the {total:,} rows that the weights stand for."
+        return self._repeated(counts), [remark]
+
+    def _repeated(self, counts: Array) -> Self:
+        each = self.take(np.repeat(np.arange(len(self)), counts))
         return replace(each, weights=np.ones(len(each)))
 
     def given(self, draws: Point) -> dict[str, Array]:

@@ -59,7 +59,7 @@ def carrying(
     dims: Mapping[str, tuple[str, ...]]
     if isinstance(model, Regresses):
         rows = rows_of(model, "A log likelihood or a replicate")
-        rows = rows.spelt_out(UNASKED_CELLS // 100) or rows
+        rows = rows.spelt_out() or rows
         if not any(asked.values()) and len(rows) * size_of(draws) > UNASKED_CELLS:
             return tree
         groups, dims = _of_regression(rows, draws, wanted, rng), {"y": ("row",)}
