@@ -49,13 +49,6 @@ def between(values: Array, fraction: Array, *, is_rough: bool = False) -> Array:
     return best
 
 
-def hermite(fraction: Array, rise: Array, left: Array, right: Array) -> tuple[Array, Array]:
-    """The cubic from 0 to `rise` with these slopes at its ends: its value and its slope."""
-    square, cube = 3 * rise - 2 * left - right, left + right - 2 * rise
-    value = fraction * (left + fraction * (square + fraction * cube))
-    return value, left + fraction * (2 * square + 3 * fraction * cube)
-
-
 def spline_slopes(x: Array, y: Array) -> Array:
     """At the knots of the not-a-knot cubic spline through four points or more."""
     steps, identity = np.diff(x)[:, None], np.eye(len(x) + 1)

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from bayeszoo.analytic.solvers.distributions.transforms import REAL, Transform
-from bayeszoo.analytic.solvers.interpolation import STENCIL, between, hermite, spline_slopes
+from bayeszoo.analytic.solvers.interpolation import STENCIL, between, spline_slopes
+from bayeszoo.core.cubics import hermite
 from bayeszoo.core.marginals import Continuous
 from bayeszoo.core.quantities import Array
 from bayeszoo.core.roots import newton

@@ -6,6 +6,7 @@ the diagonal is at most 1. So the CDF is the mean of Φ(r(s)) over a normal s, a
 never steep, even where one count is 3 and the other 3 billion.
 """
 
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Self
@@ -25,7 +26,7 @@ from bayeszoo.query.terms import Term, evaluate
 _HALF = math.sqrt(0.5)
 _FAR = 38.0
 _GRID = np.r_[np.arange(-36, -8), np.arange(-8, 8, 0.125), np.arange(8, 37)]
-_SETTLED = 1e-10
+_SETTLED = (1e-10, 1e-8, 1e-7)
 _AT_ONCE = 256
 
 
@@ -110,7 +111,7 @@ class Pair(Continuous):
             value, slope = self._with_slope(s, r)
             return value - t, slope
 
-        edge[near] = newton(gap, low + width / 2, low, low + width, 1e-7)
+        edge[near] = newton(gap, low + width / 2, low, low + width, 1e-6)
         return edge
 
     def _terms(self, s: Array, t: Array) -> Array:
@@ -127,8 +128,10 @@ class Pair(Continuous):
         terms = self._terms(s, t)
         sums, before = step * terms.sum(axis=2), 2 * step * terms[..., ::2].sum(axis=2)
         is_far = (sums[:2].min(axis=0) < 1e-9) & (reach < _FAR)
+        # Each halving squares a smooth integrand's error. What is left after a few is rounding.
+        tolerances = itertools.chain(_SETTLED, itertools.repeat(_SETTLED[-1]))
         while step > finest:
-            moving = (abs(sums - before)[:2] > _SETTLED * sums[:2]).any(axis=0) & ~is_far
+            moving = (abs(sums - before)[:2] > next(tolerances) * sums[:2]).any(axis=0) & ~is_far
             if not moving.any():
                 break
             before, s, step = sums.copy(), np.arange(step / 2 - reach, reach, step), step / 2
@@ -175,7 +178,7 @@ class Pair(Continuous):
             return reached - z, density * slope / normal_density(reached)
 
         reach = 1.5 * abs(z) + 2
-        found = self._value(s, newton(gap, z, -reach, reach, 1e-7))
+        found = self._value(s, newton(gap, z, -reach, reach, 1e-6))
         return np.select([wanted == -np.inf, wanted == np.inf], self.support, found)
 
     def nodes(self, cuts: Array, *, roughly: bool = False) -> Nodes:

@@ -1,13 +1,14 @@
 """Sums over the logit of a Beta or the log of a Gamma, and which of several is the largest."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 
 import numpy as np
 from numpy.polynomial import legendre
 from scipy.special import ndtri
 
+from bayeszoo.core.cubics import hermite
 from bayeszoo.core.marginals import Ridge
 from bayeszoo.core.progress import task
 from bayeszoo.core.quantities import Array
@@ -119,9 +120,8 @@ class Scored:
         self.ridge = ridge
 
     @cached_property
-    def _offset(self) -> Callable[..., Array]:
-        from scipy.interpolate import CubicHermiteSpline
-
+    def _table(self) -> tuple[Array, Array, Array]:
+        """Scores, the coordinate's offset from its peak at each, and the slope of that."""
         nodes, weights = panels(_edges_of(self.ridge))
         masses, below, above = _masses_on(self.ridge, nodes, weights)
         scores = np.where(below < 0.5, ndtri(below), -ndtri(above)).ravel()
@@ -130,18 +130,26 @@ class Scored:
         slopes = np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi) / densities
         offsets = nodes.ravel()[kept] - self.ridge.peak
         _, apart = np.unique(np.round(scores, 4), return_index=True)
-        return CubicHermiteSpline(scores[apart], offsets[apart], slopes[apart])
+        return scores[apart], offsets[apart], slopes[apart]
+
+    def _coordinate(self, score: Array) -> tuple[Array, Array]:
+        """And its slope."""
+        scores, offsets, slopes = self._table
+        inside = np.clip(score, -self.ridge.reach, self.ridge.reach)
+        i = np.searchsorted(scores[1:-1], inside)
+        start, step = scores[i], scores[i + 1] - scores[i]
+        rise = offsets[i + 1] - offsets[i]
+        gain, slope = hermite((inside - start) / step, rise, step * slopes[i], step * slopes[i + 1])
+        return self.ridge.peak + (offsets[i] + gain), slope / step
 
     def value(self, score: Array, *, roughly: bool = False) -> Array:
         """It stops short of the ends, where floats give out, and `roughly` further short."""
-        inside = np.clip(score, -self.ridge.reach, self.ridge.reach)
-        value = self.ridge.value_at(self.ridge.peak + self._offset(inside))
+        value = self.ridge.value_at(self._coordinate(score)[0])
         return np.clip(value, *limits(self.ridge, roughly=roughly))
 
     def slope(self, score: Array) -> Array:
-        inside = np.clip(score, -self.ridge.reach, self.ridge.reach)
-        coordinate = self.ridge.peak + self._offset(inside)
-        return self.ridge.slope_at(coordinate) * self._offset(inside, 1)
+        coordinate, slope = self._coordinate(score)
+        return self.ridge.slope_at(coordinate) * slope
 
 
 def limits(ridge: Ridge, *, roughly: bool = False) -> tuple[float, float]:
