@@ -10,6 +10,7 @@ with precision `I + A' A / noise²`. That is a Kalman smoother, solved for all d
 """
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -133,6 +134,16 @@ class PollsPosterior(Posterior):
             return Normal(self._mean[quantity.index], self._sd[quantity.index])
         weights = self._states.weights
         return Normal(float(weights @ self._mean), math.hypot(*weights @ self._share_root))
+
+    def combination(self, coefficients: Mapping[Quantity, float]) -> Normal | None:
+        weights = np.zeros(len(self._mean))
+        for quantity, coefficient in coefficients.items():
+            if quantity.index:
+                weights[quantity.index] += coefficient
+            else:
+                weights += coefficient * self._states.weights
+        sd = math.hypot(*weights @ self._share_root)
+        return Normal(float(weights @ self._mean), sd) if sd else None
 
     def find_mode(self) -> Estimate:
         return Estimate(self._campaign.point(self._z))

@@ -90,11 +90,16 @@ def sample(request: Request) -> None:
 def _sample(request: Request, model: Fit, engine: "str | EngineSpec | None", *notes: str) -> None:
     from bayeszoo import api
     from bayeszoo.io.draw_files import write_draws
+    from bayeszoo.query.definitions import split_definitions
+    from bayeszoo.query.sampled import Asked
     from bayeszoo.report.comparison import SampleResult
 
     flags = request.flags
     pictures.refuse_early(flags, model, OF_DRAWS)
-    shown = select(model.quantities, request.quantities)
+    definitions = split_definitions(flags.get("derive", ()))
+    asked = Asked(model.variables, definitions, flags.get("query", ()))
+    names = request.quantities and [name for name in request.quantities if name not in definitions]
+    shown = select(model.quantities, names)
     seed = announced_seed(flags.get("seed"))
     settings = request.picked(*_SAMPLING) | groups_to_save(request.options, "output" in flags)
     tree = api.sample(model, engine, seed=seed, **settings)
@@ -102,8 +107,11 @@ def _sample(request: Request, model: Fit, engine: "str | EngineSpec | None", *no
         write_draws(tree, flags["output"])
         tell(f"Saved the draws to {flags['output']}")
     sections = _sample_sections(request, model, tree)
-    show(SampleResult(model, tree, shown, sections, notes), "json" in flags)
-    pictures.save_plot(flags, partial(model.plot, draws=tree, quantities=request.quantities))
+    result = SampleResult(model, tree, shown, sections, notes)
+    if "derive" in flags or "query" in flags:
+        result.answer(asked)
+    show(result, "json" in flags)
+    pictures.save_plot(flags, partial(model.plot, draws=tree, quantities=names or None))
 
 
 def compare(request: Request) -> int:
@@ -233,6 +241,7 @@ VERBS = (
         sample,
         _ENGINE,
         *_sampling(1000, 4),
+        *QUESTIONS,
         QUANTITIES,
         output_option("the draws", "DRAWS.nc"),
         *pictures.plot_options(OF_DRAWS),

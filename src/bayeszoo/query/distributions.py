@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeszoo.core.errors import DeclinedError, InputError
-from bayeszoo.core.marginals import Continuous, Discrete, Indicator, Marginal, discrete
+from bayeszoo.core.marginals import Continuous, Marginal, discrete
 from bayeszoo.core.quantities import Array
 from bayeszoo.query import table_queries
 from bayeszoo.query.forms import CORE, line_of, with_slope
@@ -60,16 +60,12 @@ def _by_form(reading: Reading, name: str, term: Term) -> Found | None:
         weights, (values,) = table_queries.cells(reading.table, name, [term], Number(1.0))
         refuse_undefined(name, values, weights)
         return Found(discrete(values, weights), posterior.method)
-    if len(names) == 1 and names[0] in reading.quantities:
-        own = posterior.marginal(reading.quantities[names[0]])
-        if isinstance(own, Indicator):
-            own = Discrete(np.array([0.0, 1.0]), np.array([1 - own.mean, own.mean]), own.error)
-        if isinstance(own, Discrete):
-            possible = own.probabilities > 0
-            values = evaluate(term, {names[0]: own.values[possible]})
-            refuse_undefined(name, values, own.probabilities[possible])
-            marginal = discrete(values, own.probabilities[possible], own.error)
-            return _granted(marginal, posterior.method, reading.tails(term).order)
+    if (own := reading.masses(names)) is not None:
+        possible = own.probabilities > 0
+        values = evaluate(term, {names[0]: own.values[possible]})
+        refuse_undefined(name, values, own.probabilities[possible])
+        marginal = discrete(values, own.probabilities[possible], own.error)
+        return _granted(marginal, posterior.method, reading.tails(term).order)
     core = reading.core_of([term])
     if core is None or (cuts := cuts_of(core.terms, core.marginal, turns=True)) is None:
         return None
@@ -162,7 +158,7 @@ def _by_draws(reading: Reading, name: str, term: Term, values: Array, flat: Arra
             marginal = WithAtoms(atoms, rest, 1 - float(is_flat.mean()))
     order = reading.tails(term).order
     marginal.mean, marginal.sd = sample_moments(values, order)
-    marginal.error = math.sqrt(1 / count + (reading.posterior.error or 0.0) ** 2)
+    marginal.error = math.sqrt(1 / count + reading.error(names_in(term)) ** 2)
     return Found(marginal, f"Monte Carlo, {count:,} draws", order)
 
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from bayeszoo.core.errors import DeclinedError, InputError
-from bayeszoo.core.marginals import Discrete, Indicator
+from bayeszoo.core.marginals import Discrete
 from bayeszoo.core.posterior import Posterior
 from bayeszoo.core.quantities import Array
 from bayeszoo.query import table_queries
@@ -31,7 +31,7 @@ from bayeszoo.query.terms import (
 
 NEGLIGIBLE = 1e-9  # a share of the posterior on which an expression may be undefined
 ROUNDING = 1e-8  # a relative error below this is that of arithmetic, and is not shown
-_FEWEST_IN_CONDITION = 100
+FEWEST_IN_CONDITION = 100
 _LARGEST_ERROR = 0.1
 _CUT_SHORT = 1e-13  # the mass that a sum over an endless range may leave out
 
@@ -78,10 +78,8 @@ def probability_of(
         if len(numbers) < len(names):
             raise InputError(f"{expression!r} mixes a model's parameters with its variables.")
     comparisons = smooth_comparisons(reading.is_smooth, [event, given], expression)
-    if len(names) == len(numbers) == 1 and not reading.is_smooth(names[0]):
-        marginal = posterior.marginal(reading.quantities[names[0]])
-        if isinstance(marginal, Discrete | Indicator):
-            return _from_masses(posterior, marginal, event, given, expression)
+    if not reading.is_smooth(names[0]) and (marginal := reading.masses(names)) is not None:
+        return _from_masses(posterior, marginal, event, given, expression)
     if not names_in(given) and (chance := _of_a_contest(reading, event)) is not None:
         return chance
     if core := reading.core_of([event, given]):
@@ -174,15 +172,13 @@ def _from_cdf(posterior: Posterior, core: Core, cuts: Sequence[float], text: str
 
 
 def _from_masses(
-    posterior: Posterior, marginal: Discrete | Indicator, event: Term, given: Term, text: str
+    posterior: Posterior, marginal: Discrete, event: Term, given: Term, text: str
 ) -> float:
     error = marginal.error
-    if isinstance(marginal, Indicator):
-        marginal = Discrete(np.array([0.0, 1.0]), np.array([1 - marginal.mean, marginal.mean]))
     values, masses = {names_in(event, given)[0]: marginal.values}, marginal.probabilities
     holds, allowed = outcomes(event, given, values, len(masses), text)
     total = masses[allowed].sum()
-    if total < max(table_queries.SMALLEST_CONDITION, _FEWEST_IN_CONDITION * error**2, error / 1000):
+    if total < max(table_queries.SMALLEST_CONDITION, FEWEST_IN_CONDITION * error**2, error / 1000):
         raise table_queries.too_rare(text)
     chance = float(masses[holds].sum() / total)
     if not error:
@@ -194,9 +190,9 @@ def _from_masses(
 def _from_draws(
     reading: Reading, comparisons: Sequence[Apply], event: Term, given: Term, text: str
 ) -> Approximate:
-    posterior, draws = reading.posterior, reading.draws(names_in(event, given))
+    draws = reading.draws(names := names_in(event, given))
     hits = kept = ties = 0
-    for values, size in reading.batches(names_in(event, given)):
+    for values, size in reading.batches(names):
         holds, allowed = outcomes(event, given, values, size, text)
         hits, kept = hits + int(holds.sum()), kept + int(allowed.sum())
         ties += _ties(comparisons, values)
@@ -205,11 +201,11 @@ def _from_draws(
             f"The two sides of a comparison in {text!r} are equal to rounding in many draws, "
             "so draws cannot tell which is larger."
         )
-    if kept < _FEWEST_IN_CONDITION:
+    if kept < FEWEST_IN_CONDITION:
         raise DeclinedError(
             f"Only {kept} of {draws:,} draws meet the condition in {text!r}: too few to answer."
         )
-    effective = kept / (1 + draws * (posterior.error or 0.0) ** 2)
+    effective = kept / (1 + draws * reading.error(names) ** 2)
     error = standard_error(hits / kept, effective)
     return Approximate(hits / kept, error, f"Monte Carlo, {kept:,} draws")
 

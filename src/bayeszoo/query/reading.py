@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeszoo.core.marginals import Continuous, Marginal, Ridge
+from bayeszoo.core.marginals import Continuous, Discrete, Indicator, Marginal, Ridge
 from bayeszoo.core.posterior import Posterior
 from bayeszoo.core.progress import task
 from bayeszoo.core.quantities import Array, Point, Variable
@@ -76,6 +76,19 @@ class Reading(Names):
         is_number = name in self.quantities and name not in self.discrete
         return is_number and not self.posterior.is_whole(self.quantities[name])
 
+    def masses(self, names: Sequence[str]) -> Discrete | None:
+        """If they are one name with few values, its distribution. States count from 0."""
+        if len(names) > 1:
+            return None
+        if (variable := self.discrete.get(names[0])) is not None:
+            states = [self.posterior.marginal(quantity) for quantity in variable.quantities]
+            chances = np.array([state.mean for state in states])
+            return Discrete(np.arange(len(states)), chances, max(state.error for state in states))
+        own = self.posterior.marginal(self.quantities[names[0]])
+        if isinstance(own, Indicator):
+            return Discrete(np.array([0.0, 1.0]), np.array([1 - own.mean, own.mean]), own.error)
+        return own if isinstance(own, Discrete) else None
+
     def ridges(self, names: Sequence[str]) -> dict[str, Ridge] | None:
         """Their marginals, if they are independent Betas or Gammas."""
         quantities = [self.quantities[name] for name in names]
@@ -136,7 +149,16 @@ class Reading(Names):
     def draws(self, names: Sequence[str]) -> int:
         """How many a question about these names is given."""
         affordable = max(_NUMBERS_IN_ALL // self._width(names), _FEWEST_DRAWS)
+        if (error := self.error(names)) > 0:  # more would hardly lessen the error of the answer
+            affordable = min(affordable, 1000 * math.ceil(min(max(4e-3 / error**2, 100), 1e6)))
         return min(affordable, self.posterior.most_draws)
+
+    def error(self, names: Sequence[str]) -> float:
+        """That of the posterior from which these are drawn, in posterior sd."""
+        if (whole := self.posterior.error) is None or math.isnan(whole):
+            return whole or 0.0
+        quantities = [self.quantities[name] for name in names if name in self.quantities]
+        return max([whole, *(self.posterior.marginal(q).error for q in quantities[:20])])
 
     def batches(self, names: Sequence[str]) -> Iterator[tuple[dict[str, Array], int]]:
         """The values of these names in independent draws, so many at a time."""

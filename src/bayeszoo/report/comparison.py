@@ -1,19 +1,25 @@
 """The results of `sample`, `check` and `compare`."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from bayeszoo.core.quantities import Quantity, select
+import numpy as np
+
+from bayeszoo.core.quantities import Quantity, Variable, assembled, select
 from bayeszoo.io.draws import gather
 from bayeszoo.judge.assessment import Assessment
+from bayeszoo.judge.autocorrelation import autocorrelation_time
+from bayeszoo.judge.diagnostics import describe_draws
 from bayeszoo.judge.verdicts import Answer, Finding, Judgement, Verdict, worst
 from bayeszoo.report.blocks import Block, Heading, Line, Note, Paragraph
 from bayeszoo.report.exact import ExactResult, heading, model_facts, prior_blocks
 from bayeszoo.report.result import Result
 from bayeszoo.report.runs import UNCONVERGED, Run, overview_row
 from bayeszoo.zoo.contract import Model
+from bayeszoo.zoo.questions import queries_section, query_row
 from bayeszoo.zoo.sections import Section
 from bayeszoo.zoo.wording import joined
 
@@ -21,6 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+    from bayeszoo.query.sampled import Asked
     from bayeszoo.report.figures import Figure
 
 _QUESTIONS = {"same_model": "Same model?", "same_mode": "Same mode?"}
@@ -222,10 +229,27 @@ class SampleResult(Result):
         self.model, self.shown, self.seed = model, shown, draws.attrs["seed"]
         self.assessment = Assessment(draws.values, draws.stats, draws.attrs)
         self.run = Run(draws.attrs["engine"], self.assessment, tree, draws.attrs["seconds"])
+        self._on_derived: list[str] = []
+
+    def answer(self, asked: "Asked") -> None:
+        """Add derived quantities and probabilities. The diagnostics stay those of the model's own."""
+        from bayeszoo.query.derived import missing_moments
+
+        point, _ = assembled(self.assessment.draws), self.assessment.diagnostics
+        for name, (values, order) in asked.derived(point).items():
+            row = describe_draws(values) | {"median": float(np.median(values))}
+            if order <= 2:  # without a variance, the error of a mean cannot be stated
+                row |= dict.fromkeys(("mean", "sd", "mcse_mean", "mcse_sd"), math.nan)
+                (why,) = missing_moments(name, math.nan, math.nan, 0)
+                self._on_derived.append(f"{why} Its median is {row['median']:.6g}.")
+            self.assessment.summary[name] = row
+            self.shown = [*self.shown, *Variable(name).quantities]
+        if rows := [query_row(*each) for each in asked.probabilities(point, autocorrelation_time)]:
+            self.sections = [queries_section(rows), *self.sections]
 
     @property
     def notes(self) -> list[str]:
-        notes = [*self.model.notes, *self.model.cautions(), *self.run.all_notes]
+        notes = [*self.model.notes, *self.model.cautions(), *self.run.all_notes, *self._on_derived]
         if self.assessment.diagnostics.look_unconverged:
             notes.append(UNCONVERGED)
         return notes
