@@ -190,6 +190,9 @@ class LinearPosterior(Posterior):
         is_weight = quantity.variable.name == "w"
         return is_weight and self.regression.priors[quantity.index[0]].family == "normal"
 
+    def shoulder(self, quantity: Quantity) -> float:
+        return self.regression.priors[quantity.index[0]].parameters[1]
+
     def stays_off_zero(self, quantity: Quantity) -> bool:
         has_residual = (
             self.regression.data.n > len(self.regression.names) and self.weights.residual > 0

@@ -106,6 +106,9 @@ class MixedPosterior(Posterior):
         is_weight = quantity.variable.name == "w"
         return is_weight and self.regression.priors[quantity.index[0]].family == "normal"
 
+    def shoulder(self, quantity: Quantity) -> float:
+        return self.regression.priors[quantity.index[0]].parameters[1]
+
     def stays_off_zero(self, quantity: Quantity) -> bool:
         has_residual = self.regression.cells.n > self.weights.size + self.regression.layout.size
         return quantity.variable.name == "sigma" and has_residual

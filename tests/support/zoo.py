@@ -43,6 +43,22 @@ ABLE = {name: set(words) for name, *words in map(str.split, _TABLE.strip().split
 # A model can take another form, with twins of its own. Each has an example and abilities here, and
 # is held to all that a model is.
 FORMS = {
+    "coin-by-arms": (
+        "coin",
+        Example(
+            "",
+            {"column": "deaths", "trials_column": "operations", "by": "hospital"},
+            "surgical.csv",
+        ),
+        "mle simulates accumulates saves mode predicts",
+    ),
+    "poisson-by-arms": (
+        "poisson",
+        Example(
+            "", {"column": "deaths", "exposure": "operations", "by": "hospital"}, "surgical.csv"
+        ),
+        "mle simulates accumulates saves mode predicts",
+    ),
     "linear-with-groups": (
         "linear",
         Example("", {"formula": "distance ~ age * sex + (age | child)"}, "growth.csv"),

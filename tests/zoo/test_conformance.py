@@ -296,6 +296,8 @@ def loaded(*names):
 
 assert run(["exact", "coin", "--heads", "8", "--tails", "2"]) == 0
 assert not loaded("pandas", "xarray", "scipy.stats"), loaded("pandas", "xarray", "scipy.stats")
+assert run(["exact", "linear"]) == run(["exact", "coin", "--arm=A=4/9", "--arm=B=5/9"]) == 0
+assert not loaded("scipy.optimize", "scipy.interpolate")
 for name in model_names():
     assert run(["exact", name]) == 0, name
     assert not loaded("pymc", "pytensor", "arviz", "arviz_stats", "matplotlib"), name

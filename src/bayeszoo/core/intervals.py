@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import optimize, special
+from scipy import special
 
 from bayeszoo.core.errors import DeclinedError
 from bayeszoo.core.marginals import Continuous
@@ -18,6 +18,8 @@ _ACCEPTED = 1e-4  # the most by which a region may miss its level
 
 def highest_density(marginal: Continuous, level: float) -> list[tuple[float, float]]:
     """The intervals where the density passes the height that leaves `level` inside."""
+    from scipy import optimize
+
     points, heights = _profile(marginal)
     if np.ptp(heights) <= 1e-9 * heights.max():  # flat, so every region ties: take the middle
         return [(float(marginal.ppf((1 - level) / 2)), float(marginal.ppf((1 + level) / 2)))]

@@ -137,8 +137,11 @@ class Continuous(Marginal, ABC):
         At a finite end the density may level off unseen, as a spread's does, so 1 is the most.
         """
         known = super().ends()
-        if self.lost > 1e-5 or not math.isfinite(self.sd):
+        if not math.isfinite(self.sd):
             return known
+        if self.lost > 1e-5:  # too rough to read, but a density near a finite end gives log a mean
+            low, high = (end._replace(order=end.order or 0.01) for end in known)
+            return low, high
         tails, middle = max(1e-9, self.lost) * np.array([1e3, 1]), self.ppf(0.5)
         found = []
         for end, x in zip(known, (self.ppf(tails), self.isf(tails)), strict=True):

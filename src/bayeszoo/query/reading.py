@@ -15,7 +15,7 @@ from bayeszoo.query.forms import CORE, along_one_part, along_one_sum, of_sum, ti
 from bayeszoo.query.pairs import Pair
 from bayeszoo.query.sums import unresolved
 from bayeszoo.query.table_queries import Tabular
-from bayeszoo.query.tails import Tails, tails_of
+from bayeszoo.query.tails import Tails, ending_normally, tails_of
 from bayeszoo.query.terms import Name, Term, names_in
 from bayeszoo.query.vocabulary import Vocabulary
 
@@ -49,14 +49,15 @@ class Names:
 
 @dataclass(frozen=True)
 class Core:
-    """Some `terms` as functions of `CORE`, which has this `marginal` and is made of these `names`.
+    """Some `terms` as functions of `CORE`, which has this `marginal`.
 
+    It is a sum of names with these `weights`, unless it is a `Pair`.
     `lost` is the mass that could not be placed.
     """
 
     marginal: Continuous
     terms: Sequence[Term]
-    names: Sequence[str]
+    weights: Mapping[str, float]
     lost: float
 
 
@@ -114,12 +115,12 @@ class Reading(Names):
             if isinstance(marginal, Continuous):
                 ridge = {CORE.name: marginal} if isinstance(marginal, Ridge) else {}
                 lost = marginal.lost + max(unresolved(term, ridge) for term in recast)
-                return Core(marginal, recast, list(weights), lost)
+                return Core(marginal, recast, weights, lost)
             candidates.append((of_sum({Name(name): c for name, c in weights.items()}, 0), recast))
         if len(names) == 2 and (ridges := self.ridges(names)):
             for part, recast in (*candidates, *along_one_part(terms)):
                 if pair := Pair.of(part, ridges):
-                    return Core(pair, recast, names, pair.lost)
+                    return Core(pair, recast, {}, pair.lost)
         return None
 
     def tails(self, term: Term, core: Core | None = None) -> Tails:
@@ -128,23 +129,25 @@ class Reading(Names):
             return self.posterior.are_independent(quantities)
 
         def of_name(name: str) -> Tails:
-            if core and name == CORE.name:
-                marginal: Marginal = core.marginal
-                quantities = [self.quantities[each] for each in core.names]
-            else:
-                quantities = [self.quantities[name]]
-                marginal = self.posterior.marginal(*quantities)
-            low, high = marginal.ends()
-            if all(map(self.posterior.has_normal_tails, quantities)):
-                light = {"order": math.inf, "rate": math.inf}
-                low, high = (e._replace(**light) if math.isinf(e.value) else e for e in (low, high))
-            if len(quantities) == 1 and self.posterior.stays_off_zero(*quantities):
-                low = low._replace(order=math.inf)
-            return Tails(low, high, float(isinstance(marginal, Continuous)))
+            if core is not None and name == CORE.name:
+                return self._tails_of(core.marginal, core.weights)
+            return self._tails_of(self.posterior.marginal(self.quantities[name]), {name: 1.0})
 
         if core is not None and not isinstance(core.marginal, Pair):
             term = core.terms[0]
         return tails_of(term, of_name, are_independent)
+
+    def _tails_of(self, marginal: Marginal, weights: Mapping[str, float]) -> Tails:
+        posterior, quantities = self.posterior, [self.quantities[name] for name in weights]
+        if not isinstance(marginal, Continuous):
+            return Tails(*marginal.ends())
+        low, high = marginal.ends()
+        if all(map(posterior.has_normal_tails, quantities)):
+            shoulders = np.multiply([*map(posterior.shoulder, quantities)], [*weights.values()])
+            low, high = ending_normally(marginal, math.hypot(*shoulders))
+        if len(quantities) == 1 and posterior.stays_off_zero(*quantities):
+            low = low._replace(order=math.inf)
+        return Tails(low, high, 1.0)
 
     def draws(self, names: Sequence[str]) -> int:
         """How many a question about these names is given."""

@@ -48,7 +48,10 @@ class Asked:
     def probabilities(
         self, point: Point, autocorrelation_time: Callable[[Array], Array]
     ) -> list[tuple[str, Approximate]]:
-        return [(text, self._chance(point, autocorrelation_time, text, *terms)) for text, *terms in self._queries]
+        return [
+            (text, self._chance(point, autocorrelation_time, text, *terms))
+            for text, *terms in self._queries
+        ]
 
     def _chance(
         self, point: Point, time_of: Callable[[Array], Array], text: str, event: Term, given: Term
@@ -64,6 +67,8 @@ class Asked:
             )
         chance = float(holds.sum() / kept)
         # An event that always or never holds shows no autocorrelation, so its quantities speak.
-        series = [(holds - chance * allowed).reshape(shape)] if 0 < chance < 1 else [*values.values()]
+        series = (
+            [(holds - chance * allowed).reshape(shape)] if 0 < chance < 1 else [*values.values()]
+        )
         effective = kept / float(time_of(np.array(series, float)).max())
         return Approximate(chance, standard_error(chance, effective), f"{kept:,} sampled draws")

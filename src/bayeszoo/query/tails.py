@@ -11,11 +11,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeszoo.core.marginals import End
+from bayeszoo.core.marginals import Continuous, End
 from bayeszoo.query.forms import as_sum
 from bayeszoo.query.terms import Apply, Lookup, Name, Term, is_condition, names_in
 
 INF = math.inf
+_WIDER = 1.25  # a margin, since a prior is not centred on its posterior
 type Joining = Callable[[float, float], float]
 
 
@@ -82,6 +83,25 @@ def tails_of(
     with np.errstate(all="ignore"):
         found = of(term)
     return found if found.low.value <= found.high.value else UNKNOWN
+
+
+def ending_normally(marginal: Continuous, shoulder: float) -> tuple[End, End]:
+    """The ends of a weight whose normal prior has the sd `shoulder`, or 0 if that cannot matter.
+
+    Past the last quantile that is known, the tail is taken to fall as the power that it shows
+    there, times the prior. The `rate` is such that exp(rate x) never lifts it again.
+    """
+    if not shoulder:
+        return End(-INF, INF, INF), End(INF, INF, INF)
+    levels, middle = min(max(1e-9, marginal.lost), 5e-3) * np.array([10, 1]), marginal.ppf(0.5)
+    ends = []
+    for end, quantiles in zip(marginal.ends(), (marginal.ppf, marginal.isf), strict=True):
+        near, far = abs(quantiles(levels) - middle)
+        x = far * np.geomspace(1.01, 1e12, 300)
+        fall = math.log(10) * np.log(x / far) / np.log(far / near)
+        fall += (x**2 - far**2) / (2 * (_WIDER * shoulder) ** 2)
+        ends.append(End(end.value, INF, max(end.rate, float(np.min(fall / (x - far))) / _WIDER)))
+    return ends[0], ends[1]
 
 
 def _between(low: float, high: float) -> Tails:

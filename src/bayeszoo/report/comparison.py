@@ -232,7 +232,7 @@ class SampleResult(Result):
         self._on_derived: list[str] = []
 
     def answer(self, asked: "Asked") -> None:
-        """Add derived quantities and probabilities. The diagnostics stay those of the model's own."""
+        """Add derived quantities and probabilities. The diagnostics leave them out."""
         from bayeszoo.query.derived import missing_moments
 
         point, _ = assembled(self.assessment.draws), self.assessment.diagnostics

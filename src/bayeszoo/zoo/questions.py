@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from bayeszoo.core.errors import InputError
 from bayeszoo.core.posterior import Posterior
@@ -33,14 +33,17 @@ _MOST_FINDINGS = 5
 
 
 def with_derived(posterior: Posterior, options: Options) -> Posterior:
+    if "derive" not in options:
+        return posterior
     from bayeszoo.query.definitions import split_definitions
 
-    texts = split_definitions(options.get("derive", ()))
-    return posterior.derive(**texts) if texts else posterior
+    return posterior.derive(**split_definitions(options["derive"]))
 
 
 def of_the_table(posterior: Posterior, texts: Sequence[str]) -> list[str]:
     """The queries about a table's discrete variables alone, of which its model says more."""
+    if not texts:
+        return []
     from bayeszoo.query.table_queries import Tabular, conditions, vocabulary_of
 
     table = getattr(posterior, "base", posterior)
@@ -60,12 +63,10 @@ def with_answers(
     sections: Sequence[Section], posterior: Posterior, queries: Sequence[str], level: float
 ) -> list[Section]:
     """A model's sections, with these queries added to any that it answered itself."""
-    from bayeszoo.query.derived import DerivedPosterior
-
     own = next((each for each in sections if each.key == "queries"), None)
     found = [each for each in sections if each is not own]
-    if isinstance(posterior, DerivedPosterior):
-        found.insert(0, _derived(posterior, level))
+    if posterior.definitions:
+        found.insert(0, _derived(cast("DerivedPosterior", posterior), level))
     if own or queries:
         rows = [query_row(text, posterior.probability(text)) for text in queries]
         found.insert(0, queries_section(rows, own))
