@@ -157,6 +157,21 @@ def test_both_twins_are_the_same_model(rows, terms, more):
     assert ask_same_model(model).verdict == "agrees"
 
 
+def test_simulated_data_follow_the_priors(rows):
+    """Under LKJ(2) each of three correlations is a Beta(2.5, 2.5). False-alarm rate: 0.1%."""
+    model = bz.Linear("y ~ x + (x + z | g)", rows, prior=PRIORS | {"rho": "lkj(2)"})
+    rng, scores = np.random.default_rng(0), []
+    for point, observed in (model.simulate(rng) for _ in range(500)):
+        tau, rho, u = point["tau_g"], point["rho_g"], point["u_g"]["abcde".index(rows.g[0])]
+        line = point["w"] @ [1, rows.x[0]] + u @ [1, rows.x[0], rows.z[0]]
+        first, second = u[1:] / tau[1:]
+        rest = (second - rho[2] * first) / math.sqrt(1 - rho[2] ** 2)
+        normal = first, rest, (observed["y"][0] - line) / point["sigma"]
+        others = stats.halfnorm.cdf(tau[0] / 1.5), *stats.beta.cdf((1 + rho) / 2, 2.5, 2.5)
+        scores.append([*special.ndtr(normal), *others])
+    assert stats.kstest(scores, "uniform").pvalue.min() > 0.001 / 7
+
+
 def test_the_recogniser_finds_the_same_posterior_in_the_twin(rows):
     model = bz.Linear("y ~ x + (1 | g) + (1 | h)", rows)
     ours, theirs = model.exact(), bz.exact(model.pymc())
