@@ -13,7 +13,7 @@ sigma, nu and tau. Each u_g is integrated out by itself, since given the rest th
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,13 +25,14 @@ from bayeszoo.analytic.parts.glm.posterior import (
     APPROXIMATE,
     Fit,
     GLMPosterior,
+    affordable_draws,
     declining_advice,
     numerical,
 )
 from bayeszoo.analytic.parts.glm.prediction import KEPT_DRAWS, Draws, calibrated
 from bayeszoo.analytic.solvers.distributions.closed_forms import Normal
 from bayeszoo.analytic.solvers.distributions.tabulated import Tabulated
-from bayeszoo.analytic.solvers.glm.families import STUDENT_T
+from bayeszoo.analytic.solvers.glm.families import BINOMIAL, STUDENT_T
 from bayeszoo.analytic.solvers.glm.joint import LogJoint
 from bayeszoo.analytic.solvers.glm.landscape import Landscape, Maximum
 from bayeszoo.analytic.solvers.glm.likelihood import Rows
@@ -112,6 +113,12 @@ class Regression:
 
     def mle(self) -> Estimate:
         """With any groups' effects integrated out."""
+        groups, rows = self.joint.intercepts, self.joint.rows
+        if groups and rows.family == BINOMIAL and self.likeliest is None:
+            successes, trials = groups.sums(rows.y), groups.sums(rows.trials)
+            if ((successes == 0) | (successes == trials)).all():
+                why = "no group has both outcomes, so a larger spread always fits better"
+                return Estimate(None, f"There is no MLE: {why}.")
         return self._estimate("MLE", 0.0)
 
     @cached_property
@@ -204,11 +211,22 @@ class ScaledPosterior(GLMPosterior):
         return ScaledLaplace(self.regression)
 
     def draw(self, size: int, rng: np.random.Generator) -> Point:
-        points = self.points(size, rng)
+        return self.draw_of([variable.key for variable in self.variables], size, rng)
+
+    def draw_of(self, keys: Iterable[str], size: int, rng: np.random.Generator) -> Point:
+        keys, points, last = list(keys), self.points(size, rng), self.variables[-1].key
         named = self.regression.named(points)
-        if self.joint.intercepts:
-            named[self.variables[-1].key] = drawn_effects(self.joint, points, rng)[..., None]
-        return {variable.key: named[variable.key] for variable in self.variables}
+        if self.joint.intercepts and last in keys:
+            named[last] = drawn_effects(self.joint, points, rng)[..., None]
+        return {key: named[key] for key in keys}
+
+    @property
+    def most_draws(self) -> int:  # type: ignore[override]
+        return affordable_draws(self.joint)
+
+    def stays_off_zero(self, quantity: Quantity) -> bool:
+        own = (scale for scale in self.joint.free if scale.name == quantity.variable.name)
+        return any(scale.floor or math.isinf(scale.density.rise) for scale in own)
 
     @cached_property
     def log_odds(self) -> Draws:

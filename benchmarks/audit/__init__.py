@@ -6,12 +6,14 @@ list it in `FAMILIES`. Its route may share no code with the reference.
 
 import numpy as np
 
-from benchmarks.audit import bnn, gp, hierarchies, linear, logistic, mixed
+from benchmarks.audit import bnn, glm, gp, hierarchies, linear, logistic, mixed
 from benchmarks.audit.scoring import Outcome, scored
 
 FAMILIES = {  # with the number of problems in a whole run
     "linear": (linear.problem, 500),
     "logistic": (logistic.problem, 400),
+    "glm-line": (glm.line, 150),
+    "glm-strata": (glm.strata, 250),
     "hierarchical-normal": (hierarchies.normal, 450),
     "hierarchical-binomial": (hierarchies.binomial, 350),
     "mixed-intercepts": (mixed.intercepts, 100),

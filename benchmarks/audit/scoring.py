@@ -166,6 +166,8 @@ def _predicted(row, error):
             if 1e-200 < row["probability"] < 0.5
             else []
         )
+    if "error" in row:
+        return [("prediction", lambda t: row["mean"] - t[1]["prediction"].mean, row["error"])]
     scale = (row["upper"] - row["lower"]) / 4
     return [
         ("prediction", _moment("prediction", kind, row[kind], scale), error)

@@ -64,6 +64,20 @@ FORMS = {
         Example("", {"formula": "distance ~ age * sex + (age | child)"}, "growth.csv"),
         "mle simulates accumulates saves predicts tuned",
     ),
+    "glm-with-groups": (
+        "glm",
+        Example(
+            "",
+            {"formula": "incidents ~ 1 + offset(log(months)) + (1 | type)", "family": "poisson"},
+            "ships.csv",
+        ),
+        "mle simulates accumulates saves predicts tuned rows",
+    ),
+    "glm-for-outliers": (
+        "glm",
+        Example("", {"formula": "stack_loss ~ .", "family": "student-t"}, "stackloss.csv"),
+        "mle simulates accumulates saves mode predicts tuned rows",
+    ),
 }
 ABLE_IN_ANY_FORM = ABLE | {form: set(words.split()) for form, (*_, words) in FORMS.items()}
 

@@ -36,7 +36,8 @@ def _given(joint: LogJoint, points: Array, rng: np.random.Generator) -> Array:
     assert groups is not None
     found = np.empty((3, len(points), len(groups.sizes)))
     with np.errstate(all="ignore"), task("Finding the groups' effects", len(points)) as advance:
-        for batch in joint.batches(len(points)):
+        order = np.argsort(points[:, -1])  # points of like tau need as many nodes
+        for batch in (order[each] for each in joint.batches(len(points))):
             eta, shapes, tau = joint.given(points[batch])
             found[:, batch] = groups.effects(eta, tau, shapes, rng)
             advance(len(eta))

@@ -25,7 +25,7 @@ from bayeszoo.analytic.solvers.glm.families import BINOMIAL, Observable
 from bayeszoo.analytic.solvers.glm.joint import LogJoint
 from bayeszoo.analytic.solvers.glm.likelihood import NormalPrior, Rows
 from bayeszoo.analytic.solvers.glm.mode import Mode
-from bayeszoo.analytic.solvers.glm.reference import Reference, Weighed, check_size
+from bayeszoo.analytic.solvers.glm.reference import EASY_WORK, Reference, Weighed, check_size
 from bayeszoo.analytic.solvers.integration.importance import SCRAMBLINGS
 from bayeszoo.analytic.solvers.integration.integral import Moments, sampled_marginal
 from bayeszoo.core.checks import proportion
@@ -44,12 +44,21 @@ _NO_VARIANCE = (
     "Where a figure is inf, the tail is too heavy for it to exist, as with the counts of a new "
     "group. Read the median and the interval."
 )
+_FAR_TAIL = (
+    "Where `error` is large, the mean and the sds rest on a far tail that few draws reach, and may "
+    "be much too small. The medians and the intervals are sound."
+)
 _HEAVY_TAILS = "A new observation has no sd, as nu may be 2 or less. Read the interval."
 
 
 def numerical(family: Observable) -> str:
     kind = "logistic" if family == BINOMIAL else f"{family.title} regression's"
     return f"A {kind} posterior has no closed form, so this one is integrated numerically."
+
+
+def affordable_draws(joint: LogJoint) -> int:
+    """Each costs a few evaluations of the density."""
+    return int(np.clip(EASY_WORK / joint.cost, 20_000, Posterior.most_draws))
 
 
 def declining_advice() -> str:
@@ -172,6 +181,8 @@ class GLMPosterior(Posterior):
         frame = NewRows.of(encode).predicted(new, table, drop_missing)
         if "sd" in frame and np.isinf(frame["sd"]).any():
             notes.append(_NO_VARIANCE if fit.family.is_discrete else _HEAVY_TAILS)
+        if "mean" in frame and fit.family.is_discrete and any(frame.error > frame["mean"] / 10):
+            notes.append(_FAR_TAIL)
         if notes:
             frame.attrs["notes"] = tuple(dict.fromkeys([*frame.attrs.get("notes", ()), *notes]))
         return frame
@@ -285,6 +296,10 @@ class Integrated(ReferencePosterior):
         return Weighed(LogJoint(self.rows, self.fit.prior, mode.w, mode.spread), names, advice)
 
     @property
+    def most_draws(self) -> int:  # type: ignore[override]
+        return affordable_draws(self.weighed.log_joint)
+
+    @property
     def reference(self) -> Reference:  # type: ignore[override]
         return self.weighed.reference
 
@@ -313,7 +328,7 @@ class Restored(ReferencePosterior):
 
     def __init__(self, fit: Fit, reference: Reference, draws: Draws) -> None:
         super().__init__(fit)
-        self.reference, self.draws = reference, draws
+        self.reference, self.draws, self.most_draws = reference, draws, len(draws.w)
 
     def of_weights(self, coefficients: Array) -> Marginal | None:
         draws = self.draws
@@ -337,22 +352,3 @@ class Restored(ReferencePosterior):
                 "Fit the rows again for more."
             )
         return {"w": rng.choice(self.draws.w, size, replace=False)}
-
-    def probability(self, expression: str) -> float:
-        try:
-            return super().probability(expression)
-        except UnsupportedError:
-            return _Reused(self.fit, self.reference, self.draws).probability(expression)
-
-
-class _Reused(Restored):
-    """The saved draws as often as a probability asks, with the error that so few of them leave."""
-
-    probability = Posterior.probability
-
-    @property
-    def error(self) -> float:  # type: ignore[override]
-        return self.draws.relative_error
-
-    def draw(self, size: int, rng: np.random.Generator) -> Point:
-        return {"w": rng.choice(self.draws.w, size, p=self.draws.shares)}

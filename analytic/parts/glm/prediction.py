@@ -19,6 +19,7 @@ from bayeszoo.data.formula.groups import NEW
 KEPT_DRAWS = 4_000
 _ROWS_AT_ONCE = 128
 _TAIL = 32  # draws
+_SLACK = 1.5  # nearly three standard errors of their scale, on which a mean with no bound may hang
 _EXCESSES = np.arange(0.25, 60, 0.5)
 _SCORES = np.linspace(-8, 8, 801)
 _STRATA = 500
@@ -78,15 +79,16 @@ class Draws:
         rising = np.sort(eta, axis=1)
         return eta, rising[:, places].T, rising
 
-    def unseen(self, mean: Callable[[Array], Array], rising: Array) -> Array:
+    def unseen(self, mean: Callable[[Array], Array], rising: Array, slack: float = 1.0) -> Array:
         """How far the average over the last of these may be from that of the whole tail.
 
         A tiny mean can owe nearly all of itself to weights that no draw reaches. The tail of a
-        log-concave posterior is no heavier than the exponential that fits those draws.
+        log-concave posterior is no heavier than the exponential that fits those draws, whose
+        scale is multiplied by `slack`.
         """
         tail = rising[:, -_TAIL - 1 :]
         start, scale = tail[:, :1], (tail[:, 1:] - tail[:, :1]).mean(axis=1, keepdims=True)
-        whole = mean(start + scale * _EXCESSES) @ softmax(-_EXCESSES)
+        whole = mean(start + slack * scale * _EXCESSES) @ softmax(-_EXCESSES)
         return abs(whole - mean(tail[:, 1:]).mean(axis=1)) * _TAIL / len(self.w)
 
 
@@ -108,7 +110,7 @@ class NormalLogOdds:
         sd = np.linalg.norm(X @ self.spread, axis=1, keepdims=True)
         return mean + sd * _SCORES, (mean + sd * ndtri(levels)).T, mean
 
-    def unseen(self, mean: Callable[[Array], Array], rising: Array) -> Array:
+    def unseen(self, mean: Callable[[Array], Array], rising: Array, slack: float = 1.0) -> Array:
         return np.zeros(len(rising))
 
 
@@ -208,7 +210,9 @@ def outcome_table(
             of_draws = np.square(means - mean[:, None]) @ shares
             variance = of_draws + (within + 0 * means) @ shares
             noise = _noise(family, means, within, draws.shapes) @ shares
-            error = np.sqrt(of_draws) * draws.relative_error + draws.unseen(family.mean, rising)
+            error = np.sqrt(of_draws) * draws.relative_error + draws.unseen(
+                family.mean, rising, _SLACK
+            )
             limits = family.mean(quantiles)
         if some.groups is not None:
             for order, values in ((1, mean), (1, error), (2, variance)):

@@ -122,6 +122,13 @@ class Tabulated(Continuous):
         x = np.r_[x, (x[1:] + x[:-1]) / 2]
         return float(abs(self._score(x)[0] - other._score(x)[0]).max(initial=0.0))
 
+    def moved(self, offset: float) -> "Tabulated":
+        """The same plus `offset`, with all the points that rounding leaves apart."""
+        x = self.x + offset
+        kept = np.diff(x, prepend=-np.inf) > 0
+        slopes = None if self._slopes is None else self._slopes[kept]
+        return Tabulated(self.mean + offset, self.sd, self.error, x[kept], self.z[kept], slopes)
+
     def shortened(self, offset: float = 0.0) -> "Tabulated":
         """The same by a few points with no slopes, as a file holds it, and moved by `offset`."""
         if self._slopes is None:

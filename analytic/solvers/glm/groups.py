@@ -8,8 +8,8 @@ range aim at a relative error of exp(-depth).
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -93,6 +93,17 @@ class Intercepts:
     def by_row(self, values: Array) -> Array:
         return np.repeat(values, self.sizes, axis=-1)
 
+    def log_totals(
+        self, eta: Array, tau: Array, shapes: Sequence[Array], depth: float | None = None
+    ) -> Array:
+        """The log of each group's integral of its kernels. NaN if it needs too many nodes."""
+        top, total = np.full((2, len(eta), len(self.sizes)), [[[-1e300]], [[0.0]]])
+        for points, _, logs in self._runs(eta, tau, shapes, depth or self.depth, 0.0):
+            higher = np.maximum(top[points], logs.max(axis=0))
+            kept = total[points] * np.exp(top[points] - higher)
+            top[points], total[points] = higher, kept + np.exp(logs - higher).sum(axis=0)
+        return top + np.log(total)
+
     def nodes(
         self,
         eta: Array,
@@ -101,35 +112,45 @@ class Intercepts:
         depth: float | None = None,
         shifts: Array | float = 0.0,
     ) -> Nodes:
-        """The terms of the kernels' integrals, moved by `shifts` of a step. NaN if too many."""
-        depth = depth or self.depth
+        """The terms of those integrals, moved by `shifts` of a step."""
+        runs = list(self._runs(eta, tau, shapes, depth or self.depth, shifts))
+        shape, done = (sum(len(u) for _, u, _ in runs), len(eta), len(self.sizes)), 0
+        found = Nodes(np.zeros(shape), np.full(shape, -np.inf))
+        for points, u, logs in runs:
+            nodes, done = slice(done, done + len(u)), done + len(u)
+            found.u[nodes, points], found.logs[nodes, points] = u, logs
+        return found
+
+    def _runs(
+        self, eta: Array, tau: Array, shapes: Sequence[Array], depth: float, shifts: Array | float
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """A few nodes at a time: the points that still need them, their u, and their terms."""
         if self.rows.family == POISSON and len(self.sizes) < len(self.rows):
             y, eta, constant = merged_counts(self.rows, eta, self.starts)
             merged = Rows(np.empty((len(y), 0)), y, y, family=POISSON, groups=np.arange(len(y)))
-            found = Intercepts(merged).nodes(eta, tau, shapes, depth, shifts)
-            return replace(found, logs=found.logs + constant)
+            for points, u, logs in Intercepts(merged)._runs(eta, tau, shapes, depth, shifts):
+                yield points, u, logs + constant[points]
+            return
         centre, curvature = self._peaks(eta, tau, shapes)
         step = self._step(curvature, tau, shapes, depth)
-        centre = centre + shifts * step
-        top, u, logs = np.full(centre.shape, -np.inf), [], []
+        centre, top = centre + shifts * step, np.full(centre.shape, -np.inf)
+        scale = np.log(step / tau) - math.log(2 * math.pi) / 2
         for side in (1, -1):
             going, done = np.arange(len(eta)), int(side < 0)
-            while len(going) and done < _MOST_NODES:
+            while len(going):
                 count = max(3, done // 4, min(_CELLS // (8 * len(going) * len(self.rows)), 16))
-                at = centre + side * step * np.arange(done, done + count)[:, None, None]
+                u = centre[going] + side * step[going] * (done + np.arange(count))[:, None, None]
                 given = eta[going], tau[going], [shape[going] for shape in shapes]
-                heights = np.full(at.shape, -np.inf)
-                heights[:, going] = self._heights(at[:, going], *given)
-                top = np.maximum(top, heights.max(axis=0))
-                beyond = heights[-1, going]  # a concave one that has fallen goes on falling
+                heights = self._heights(u, *given)
+                top[going] = np.maximum(top[going], heights.max(axis=0))
+                beyond = heights[-1]  # a concave one that has fallen goes on falling
                 if not self.rows.family.is_concave:
-                    beyond = self._ceiling(at[-1, going], side, *given)
-                going, done = going[(beyond > top[going] - depth).any(axis=1)], done + count
-                u.append(at)
-                logs.append(heights)
-            logs[-1][:, going] = np.nan
-        scale = np.log(step / tau) - math.log(2 * math.pi) / 2
-        return Nodes(np.concatenate(u), np.concatenate(logs) + scale)
+                    beyond = self._ceiling(u[-1], side, *given)
+                is_open, done = (beyond > top[going] - depth).any(axis=1), done + count
+                if done >= _MOST_NODES:
+                    heights[:, is_open], is_open = np.nan, is_open & False
+                yield going, u, heights + scale[going]
+                going = going[is_open]
 
     def effects(
         self, eta: Array, tau: Array, shapes: Sequence[Array], rng: np.random.Generator

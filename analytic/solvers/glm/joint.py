@@ -102,7 +102,7 @@ class LogJoint:
         for batch in self.batches(len(points)):
             eta, shapes, tau = self.given(points[batch])
             if self.intercepts:
-                terms = self.intercepts.nodes(eta, tau, shapes, depth).log_totals
+                terms = self.intercepts.log_totals(eta, tau, shapes, depth)
             else:
                 terms = rows.counted(rows.family.kernel(rows.y, rows.trials, eta, *shapes))
             total[batch] = terms.sum(axis=1) + self._constant(shapes)

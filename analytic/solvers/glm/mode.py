@@ -51,7 +51,7 @@ class NoMode:
         involved = self.shares > 1e-6 * self.shares.max()
         culprits = listing(name for name, used in zip(names, involved, strict=True) if used)
         if self.separated and of_counts:
-            return f"{culprits} can single out rows whose counts are all 0, and lower them for ever"
+            return f"the rows set apart by {culprits} are all 0, so a lower rate always fits better"
         if self.separated:
             return f"the outcomes are separated by {culprits}, so larger weights always fit better"
         if involved.sum() == 1:

@@ -17,7 +17,7 @@ from bayeszoo.core.quantities import Array
 _WORK = 3e7  # rows times weights times starts
 _STEPS = 30
 _MOST_ROWS = 5000
-_EXACT = 1e-12  # of the outcomes' size
+_EXACT = 2e-14  # of the outcomes' size
 
 
 @dataclass(frozen=True, eq=False)

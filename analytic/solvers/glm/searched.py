@@ -126,7 +126,7 @@ class Searched:
 
     def of_weights(self, coefficients: Array) -> Tabulated:
         found = self.integral.along(self._padded(coefficients @ self.joint.basis))
-        found = found.shortened(float(coefficients @ self.joint.centre))
+        found = found.moved(float(coefficients @ self.joint.centre))
         found.error += self.inner_error
         return found
 

@@ -30,7 +30,8 @@ def check_groups(data: Contents, priors: Priors) -> None:
     for grouping, groups in zip(data.design.groupings, data.members.groups, strict=True):
         check_several(grouping, groups)
         noise = family.shapes[0] if family.shapes else None
-        if len(groups) < data.n or family == POISSON or noise in priors.known:
+        has_repeats = len(groups) < max(data.n, len(data.members.Z))
+        if has_repeats or family == POISSON or noise in priors.known:
             continue
         way_out = f", or fix {noise} with {setting('prior', f'{noise}=1')}" if noise else ""
         raise InputError(

@@ -1,0 +1,141 @@
+"""Counts, outliers and a varying intercept, each against R or a second route."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate, optimize, special, stats
+
+import bayeszoo as bz
+from bayeszoo.analytic.solvers.glm.families import FAMILIES
+from bayeszoo.analytic.solvers.glm.groups import Intercepts
+from bayeszoo.analytic.solvers.glm.likelihood import Rows
+from support.paths import EXAMPLES
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+SHAPES = {"poisson": (), "binomial": (), "negative-binomial": (1.7,), "student-t": (0.8, 2.5)}
+Y, TRIALS = np.array([0.0, 3, 7, 0, 0]), np.full(5, 7.0)
+
+
+def scipys(family, eta):
+    match family:
+        case "poisson":
+            return stats.poisson(np.exp(eta))
+        case "binomial":
+            return stats.binom(7, special.expit(eta))
+        case "negative-binomial":
+            return stats.nbinom(1.7, 1.7 / (1.7 + np.exp(eta)))
+    return stats.t(2.5, eta, 0.8)
+
+
+def log_density(family, y, eta):
+    if family == "student-t":
+        return scipys(family, eta).logpdf(y)
+    return scipys(family, eta).logpmf(y) - (family == "binomial") * np.log(special.comb(7, y))
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_family_has_scipys_distribution_and_its_own_derivatives(name):
+    family, shapes, eta = FAMILIES[name], SHAPES[name], np.array([-2.0, 0.3, 2.5, 1.0, -6.0])
+    rows = Rows(np.empty((5, 0)), Y, TRIALS, family=family)
+    below, at, above = (log_density(name, Y, eta + step) for step in (-1e-4, 0, 1e-4))
+    assert rows.log_densities(eta, *shapes) == pytest.approx(at, rel=1e-11)
+    assert family.cdf(Y, TRIALS, eta, *shapes) == pytest.approx(scipys(name, eta).cdf(Y))
+    _, slope, bend = rows.expansion(eta, *shapes)
+    assert slope == pytest.approx((above - below) / 2e-4, abs=1e-6)
+    assert bend == pytest.approx((2 * at - above - below) / 1e-8, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_groups_integral_is_right_from_a_tiny_spread_to_a_vast_one(name):
+    """The second group has only zeros, so its integrand is half a normal, against a wall."""
+    eta, groups = np.array([-1.0, 0.5, 2, 0, 1]), np.array([0, 0, 0, 1, 1])
+    rows = Rows(np.empty((5, 0)), Y, TRIALS, family=FAMILIES[name], groups=groups)
+    taus = np.array([[1e-3], [0.7], [25.0]])
+    shapes = [np.full((3, 1), shape) for shape in SHAPES[name]]
+    aim = np.exp(-Intercepts(rows).depth)
+    found = Intercepts(rows).log_totals(np.tile(eta, (3, 1)), taus, shapes)
+    found += np.bincount(groups, rows.family.constant(Y, *SHAPES[name]))
+    for tau, logs in zip(taus[:, 0], found, strict=True):
+        u = np.linspace(-9 * tau, 9 * tau, 9001)
+        with np.errstate(all="ignore"):
+            each = np.nan_to_num(log_density(name, Y, eta + u[:, None]), nan=-np.inf)
+            heights = np.exp([each[:, :3].sum(1), each[:, 3:].sum(1)]) * stats.norm.pdf(u, 0, tau)
+        assert logs == pytest.approx(np.log(integrate.trapezoid(heights, u)), abs=3 * aim)
+
+
+def test_a_rate_under_a_flat_prior_is_gamma():
+    rows = {"y": [2, 7, 3], "years": [1, 3, 2]}
+    posterior = bz.GLM("y ~ 1 + offset(log(years))", rows, family="poisson", prior="flat").exact()
+    rate, row = stats.gamma(12, scale=1 / 6), posterior.summary().iloc[0]
+    assert [row.lower, row.upper] == pytest.approx(np.log(rate.ppf([0.025, 0.975])), abs=1e-6)
+    new, count = posterior.predict({"years": [50]}).iloc[0], stats.nbinom(12, 6 / 56)
+    assert abs(new["mean"] - count.mean()) < 3 * new.error < 0.05 * count.mean()
+    assert new.sd == pytest.approx(count.std(), rel=0.005)
+    assert new[["lower", "median", "upper"]].values == pytest.approx(
+        count.ppf([0.025, 0.5, 0.975]), abs=1
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "formula"),
+    [
+        (
+            "insurance.csv",
+            "Claims ~ District + C(Group, ref='<1l') + C(Age, ref='<25') + offset(log(Holders))",
+        ),
+        ("quine.csv", "Days ~ Eth + Sex + Age + Lrn"),
+        ("cbpp.csv", "p(incidence, size) ~ C(period) + (1|herd)"),
+    ],
+)
+def test_the_mle_is_that_of_r(reference, file, formula):
+    entries = json.loads((reference / "regression/reference.json").read_text())
+    entry = next(each for each in entries if each["file"] == file)
+    theirs = entry.get("ml") or entry["ml_25_point_quadrature"]
+    model = bz.GLM(formula, reference / "regression" / file, family=entry["family"])
+    mle, sds = model.mle(), model.exact().laplace().summary()["sd"]
+    for name, value in mle["w"].to_series().items():
+        in_r = re.sub(r"C\((\w+).*\)|[\[\]]", r"\1", name).replace("Intercept", "(Intercept)")
+        assert abs(value - theirs["fixed"][in_r]) < 1e-5 * sds[f"w[{name}]"]
+    if "dispersion" in entry:
+        assert mle["alpha"] == pytest.approx(entry["dispersion"], rel=1e-5)
+    if "spread" in theirs:
+        assert mle["tau_herd"].item() == pytest.approx(theirs["spread"]["herd"], rel=1e-5)
+
+
+def test_the_robust_stackloss_mle_is_that_of_a_plain_search():
+    rows = pd.read_csv(EXAMPLES / "stackloss.csv")
+    y, X = rows.stack_loss, rows.drop(columns="stack_loss").assign(Intercept=1.0)
+    mle = bz.GLM("stack_loss ~ .", rows, family="student-t").mle()
+
+    def cost(x):
+        return -stats.t.logpdf(y, 1 + np.exp(x[5]), X.values @ x[:4], np.exp(x[4])).sum()
+
+    ours = np.r_[mle["w"].to_series()[X.columns], np.log([mle["sigma"], mle["nu"] - 1])]
+    theirs = optimize.minimize(cost, np.r_[np.linalg.lstsq(X, y)[0], 1, 1])
+    assert theirs.fun == pytest.approx(cost(ours), abs=1e-7)
+
+
+def test_two_rival_lines_are_both_found_and_weighed():
+    x = np.tile([1.0, 2, 3, 4], 2)
+    y = x * np.repeat([3, -3], 4) + [0.1, -0.2, 0.1, 0.05, 0.2, 0.1, -0.1, 0.1]
+    prior = ["normal(0, 5)", "nu=1", "sigma=0.2"]
+    posterior = bz.GLM("y ~ 0 + x", {"x": x, "y": y}, family="student-t", prior=prior).exact()
+    w = np.linspace(-30, 30, 120_001)
+    heights = stats.cauchy.pdf(y, np.outer(w, x), 0.2).prod(axis=1) * stats.norm.pdf(w, 0, 5)
+    assert posterior.log_evidence == pytest.approx(np.log(heights.sum() * 5e-4), abs=1e-6)
+    share = heights[w > 0].sum() / heights.sum()
+    assert 0.2 < share < 0.8
+    assert posterior.probability("w[x] > 0") == pytest.approx(share, abs=1e-5)
+    assert "2 peaks" in " ".join(posterior.notes)
+
+
+def test_a_mean_that_rests_on_a_far_tail_says_so():
+    """exp(w) is lognormal with an sd of 4 in the logarithm, whose mean no 4,000 draws can find."""
+    rows = {"y": [1, 2], "x": [0, 0], "one": [1, 1]}
+    model = bz.GLM("y ~ 0 + one + x", rows, family="poisson", prior="normal(0, 4)")
+    new = model.exact().predict({"x": [1], "one": [0]})
+    assert abs(new["mean"][0] - np.exp(8)) < new.error[0]
+    assert "far tail" in " ".join(new.attrs["notes"])
