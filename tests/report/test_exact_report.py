@@ -105,9 +105,7 @@ def test_an_odds_ratio_is_called_one(rows):
 def test_a_step_is_chosen_that_shows_in_the_ratio(rows):
     model = bz.GLM("count ~ pay", rows.assign(pay=1000 * rows["z"]), family="poisson")
     w = model.exact().summary().loc["w[pay]", "mean"]
-    assert 100 * math.expm1(1000 * w) == said(
-        model, "1,000 of pay, the expected count of count is about #%"
-    )
+    assert 100 * math.expm1(1000 * w) == said(model, "1,000 of pay, the expected count is about #%")
 
 
 @pytest.mark.parametrize("formula", ["y ~ x + I(x**2)", "y ~ poly(x, 2)", "y ~ x + offset(x)"])

@@ -70,7 +70,7 @@ class _Scale:
                 event = f"that {y.text} is “{success}”" if success else f"of a success in {y.text}"
             return cls(f"the odds {event}", "log odds", "odds ratio", event=event, verb="are")
         if response.family in ("poisson", "negative-binomial"):
-            subject = f"the expected count of {y.text}"
+            subject = f"the expected {'count of ' * ('count' not in y.text.lower())}{y.text}"
             if len(offsets) == 1 and offsets[0].kind == "log":
                 subject = f"the rate of {y.text} per unit of {offsets[0].arguments[0].text}"
             return cls(subject, "log rate", "rate ratio")
