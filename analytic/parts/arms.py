@@ -1,6 +1,7 @@
 """Several arms of one experiment, independent before the data and so after them too."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -128,7 +129,9 @@ class ArmsPosterior(Posterior):
             return str(name)
         keys = {label_key(arm): arm for arm in self.arms}
         if name is None:
-            return next((keys[word] for word in _CONTROLS if word in keys), next(iter(self.arms)))
+            words = {arm: re.findall(r"[a-z]+", arm.lower()) for arm in self.arms}
+            controls = (arm for word in _CONTROLS for arm in self.arms if word in words[arm])
+            return next(controls, next(iter(self.arms)))
         if label_key(name) not in keys:
             raise unknown("arm", name, self.arms)
         return keys[label_key(name)]

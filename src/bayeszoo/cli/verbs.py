@@ -20,12 +20,13 @@ from bayeszoo.cli.output import (
 from bayeszoo.core.checks import whole_number
 from bayeszoo.core.errors import InputError, NoExactAnswerError
 from bayeszoo.core.quantities import select
-from bayeszoo.core.settings import split_list
+from bayeszoo.core.settings import Options, split_list
+from bayeszoo.report.exact import ExactResult
 from bayeszoo.report.kinds import OF_BOTH, OF_DRAWS, OF_EXACT
 from bayeszoo.zoo.accumulation import Fit
 from bayeszoo.zoo.checks.options import groups_to_save
 from bayeszoo.zoo.command import Option
-from bayeszoo.zoo.questions import QUESTIONS
+from bayeszoo.zoo.questions import QUESTIONS, with_answers, with_derived
 from bayeszoo.zoo.registry import OWN_MODEL
 from bayeszoo.zoo.sections import Section
 from bayeszoo.zoo.table_options import keywords
@@ -129,16 +130,22 @@ def compare(request: Request) -> int:
         _sample(request, model, engines, str(error))
         return VERDICT_STATUS["inconclusive"] if "strict" in flags else 0
     pictures.refuse_early(flags, model, OF_BOTH)
+    asked = _asked(model, flags)  # first, so that a slip does not wait for the sampling
+    derived = asked.posterior.definitions if asked else {}
     result = api.compare(
         model,
         engines,
         seed=announced_seed(flags.get("seed")),
-        quantities=request.quantities,
+        quantities=[name for name in request.quantities or () if name not in derived] or None,
         **request.picked(*_SAMPLING, "resolution"),
     )
     for engine, tree in list(result.draws.items())[:1]:
         if sections := _sample_sections(request, model, tree):
             result.exact.sections = _credited(sections, engine)
+    if asked:  # the draws are judged on the model's own quantities alone
+        result.exact.rows.update(asked.rows)
+        result.exact.posterior = asked.posterior
+        result.exact.sections = [*asked.sections, *result.exact.sections]
     show(result, "json" in flags)
     pictures.save_report(flags, result)
     statuses = {run.status for run in result.runs}
@@ -146,6 +153,15 @@ def compare(request: Request) -> int:
         return complain(result.runs[0].problem, FAILURE if "failed" in statuses else BAD_INPUT)
     pictures.save_plot(flags, result.plot)
     return VERDICT_STATUS[result.verdict] if "strict" in flags else 0
+
+
+def _asked(model: Fit, flags: Options) -> ExactResult | None:
+    """The exact answers to --derive and --query, and nothing else."""
+    if "derive" not in flags and "query" not in flags:
+        return None
+    posterior = with_derived(model.exact(), flags)
+    sections = with_answers((), posterior, flags.get("query", ()), 0.95)
+    return ExactResult(model, list(posterior.definitions), sections=sections, posterior=posterior)
 
 
 def _sample_sections(request: Request, model: Fit, tree: "xr.DataTree") -> Sequence[Section]:
@@ -252,6 +268,7 @@ VERBS = (
         *_sampling(1000, 4),
         _RESOLUTION,
         Option("--strict", "Exit 1 if anything disagrees, and 3 if inconclusive.", kind=bool),
+        *QUESTIONS,
         QUANTITIES,
         pictures.REPORT,
         *pictures.plot_options(OF_BOTH),

@@ -241,7 +241,7 @@ class SampleResult(Result):
             if order <= 2:  # without a variance, the error of a mean cannot be stated
                 row |= dict.fromkeys(("mean", "sd", "mcse_mean", "mcse_sd"), math.nan)
                 (why,) = missing_moments(name, math.nan, math.nan, 0)
-                self._on_derived.append(f"{why} Its median is {row['median']:.6g}.")
+                self._on_derived.append(f"{why[:-1]}: the median is {row['median']:.6g}.")
             self.assessment.summary[name] = row
             self.shown = [*self.shown, *Variable(name).quantities]
         if rows := [query_row(*each) for each in asked.probabilities(point, autocorrelation_time)]:

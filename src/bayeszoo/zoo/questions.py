@@ -75,10 +75,15 @@ def with_answers(
 
 def query_row(text: str, probability: float) -> dict[str, Cell]:
     """Only an answer that is not exact has an `error` and a `method`."""
-    how = {
-        key: getattr(probability, key) for key in ("error", "method") if hasattr(probability, key)
-    }
-    return {"expression": text, "probability": float(probability), **how}
+    row: dict[str, Cell] = {"expression": text, "probability": float(probability)}
+    if (method := getattr(probability, "method", None)) is not None:
+        row |= {"error": _roughly(vars(probability)["error"]), "method": method}
+    return row
+
+
+def _roughly(error: float | None) -> float | None:
+    """The later digits of an error are noise."""
+    return error and float(f"{error:.2g}")
 
 
 def queries_section(rows: Sequence[dict[str, Cell]], own: Section | None = None) -> Section:
@@ -108,8 +113,8 @@ def _derived(posterior: "DerivedPosterior", level: float) -> Section:
         )
         if "error" in row:
             rows[-1] |= {
-                "error": row["error"],
-                "interval_error": posterior.interval_error(name, level),
+                "error": _roughly(row["error"]),
+                "interval_error": _roughly(posterior.interval_error(name, level)),
             }
     note = (
         "error is the standard error of the mean, in posterior sd, and interval_error that of "

@@ -58,10 +58,12 @@ def arms_sections(test: Arms, options: Options) -> list[Section]:
     )
     if "best" not in options:
         note += f" If less is better, add {setting('best', 'lowest')}."
+    if caution := _caution(test):
+        note += f" {caution}"
     lift = next(row for row in lifts if row["arm"] == rivals[0])
     finding = _finding(test, ranked, lift, best, level)
     return [
-        Section("arms", "Which arm is best?", rows, note, finding=finding, caution=_caution(test)),
+        Section("arms", "Which arm is best?", rows, note, finding=finding, caution=caution),
         Section("lifts", f"Each arm against {baseline}", lifts, _note_on(lifts, len(names), level)),
     ]
 

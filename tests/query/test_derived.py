@@ -1,0 +1,225 @@
+"""Derived quantities against closed forms, and the moments that they must not print."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import bayeszoo as bz
+from bayeszoo.query.probability import Approximate
+
+ROWS = pd.DataFrame({"dose": np.repeat([0, 1, 2], 6), "x": np.sin(np.arange(18.0))})
+ROWS["y"] = ROWS.dose + ROWS.x + np.cos(np.arange(18.0) ** 2)
+FORMULA, CONTRAST = "y ~ C(dose) + x", "w[C(dose)[2]] - w[C(dose)[1]]"
+FIGURES = ["mean", "sd", "lower", "upper"]
+
+
+def row_of(posterior, text, level=0.95):
+    return posterior.derive(new=text).summary(["new"], level=level).iloc[0]
+
+
+def linear(**priors):
+    return bz.Linear(FORMULA, ROWS, **priors).exact()
+
+
+def known_noise():
+    """The posterior, and the mean and covariance of its weights by the textbook."""
+    X = np.column_stack([np.ones(18), ROWS.dose == 1, ROWS.dose == 2, ROWS.x])
+    covariance = np.linalg.inv(X.T @ X)
+    return linear(prior="flat", noise=1.0), covariance @ X.T @ ROWS.y, covariance
+
+
+def test_lift_and_loss():
+    posterior = bz.Coin.arms({"A": (40, 1000), "B": (56, 1000)}).exact()
+    more = posterior.derive(
+        lift="theta[B] / theta[A] - 1", loss="max(theta[A], theta[B]) - theta[B]", wins="lift > 0"
+    )
+    means = more.summary()["mean"]
+    assert means.lift == pytest.approx(0.423578, abs=5e-7)
+    assert means.loss == pytest.approx(0.000190841, abs=5e-10)
+    assert means.wins == pytest.approx(0.952313, abs=5e-7)
+    assert more.probability("loss = 0") == pytest.approx(0.952313, abs=5e-7)
+    assert more.error is None and more.hdi("loss") == [(0, 0)]
+    assert len(posterior.quantities) == 2
+    draws = more.sample(50, seed=1).posterior
+    assert np.allclose(draws["lift"], draws["theta"].sel(arm="B") / draws["theta"].sel(arm="A") - 1)
+    assert len(more.plot().axes) >= 2
+
+
+@pytest.mark.parametrize("weights", [(0, -1, 1, 0), (1, 0.5, 0.5, -2), (0, 0, 0, -3)])
+def test_contrasts_under_flat_priors_are_statsmodels(weights):
+    import statsmodels.formula.api as smf
+
+    posterior, test = (
+        linear(prior="flat", noise="jeffreys"),
+        smf.ols(FORMULA, ROWS).fit().t_test(weights),
+    )
+    text = " + ".join(
+        f"{c} * {q.name}" for c, q in zip(weights, posterior.quantities, strict=False) if c
+    )
+    row = row_of(posterior, text, 0.9)
+    assert [row.lower, row.upper] == pytest.approx(test.conf_int(0.1)[0], rel=1e-10)
+    chance = posterior.probability(f"{text} > 0")
+    assert type(chance) is float
+    assert 2 * min(chance, 1 - chance) == pytest.approx(test.pvalue, rel=1e-8)
+
+
+def test_functions_of_a_normal_contrast():
+    posterior, mean, covariance = known_noise()
+    c = np.array([0, -1, 1, 0])
+    m, s = c @ mean, math.sqrt(c @ covariance @ c)
+    for text, exact in (
+        (f"exp({CONTRAST})", stats.lognorm(s, scale=math.exp(m))),
+        (f"abs({CONTRAST})", stats.foldnorm(abs(m) / s, scale=s)),
+        (f"({CONTRAST})^2", stats.ncx2(1, (m / s) ** 2, scale=s**2)),
+    ):
+        expected = [exact.mean(), exact.std(), *exact.interval(0.95)]
+        assert row_of(posterior, text)[FIGURES].tolist() == pytest.approx(expected, rel=1e-8)
+    exact = stats.lognorm(s, scale=math.exp(m))
+    (ends,) = posterior.derive(ratio=f"exp({CONTRAST})").hdi("ratio", 0.9)
+    assert np.diff(exact.cdf(ends)) == pytest.approx(0.9)
+    assert exact.pdf(ends[0]) == pytest.approx(exact.pdf(ends[1]))
+
+
+def test_draws_are_within_their_stated_error():
+    posterior, mean, covariance = known_noise()
+    more = posterior.derive(both="w[x] * w[Intercept]")
+    row = more.summary(["both"]).iloc[0]
+    assert row.error == more.error == 1e-3 and "Monte Carlo" in more.method
+    assert abs(row["mean"] - mean[0] * mean[3] - covariance[0, 3]) < 4 * row.error * row.sd
+
+
+def test_a_ratio_of_normals_has_an_interval_but_no_mean():
+    posterior, mean, covariance = known_noise()
+    more = posterior.derive(ratio="w[x] / (w[C(dose)[2]] + 5)")  # 12 sd from a pole
+    row = more.summary(["ratio"]).iloc[0]
+    assert row[["mean", "sd"]].isna().all() and "No mean or sd" in " ".join(more.notes)
+    for end, level in ((row.lower, 0.025), (row.upper, 0.975)):  # as Fieller has it
+        c = np.array([0, 0, -end, 1])
+        chance = special.ndtr((5 * end - c @ mean) / math.sqrt(c @ covariance @ c))
+        assert abs(chance - level) < 4e-3 * math.sqrt(0.025 * 0.975)
+
+
+@pytest.mark.parametrize(
+    ("priors", "text", "moments"),
+    [
+        ({"prior": "flat", "noise": "jeffreys"}, "exp(w[x])", 0),
+        ({"prior": "flat", "noise": "jeffreys"}, "exp(-w[x] / 1000)", 0),
+        ({"prior": "flat", "noise": "jeffreys"}, "w[x]^7", 1),  # with 14 degrees of freedom
+        ({"prior": "flat", "noise": "jeffreys"}, "w[x]^14", 0),
+        ({"prior": "flat", "noise": "jeffreys"}, "1 / sigma", 2),
+        ({"prior": "flat", "noise": "jeffreys"}, "expit(w[x])", 2),
+        ({"prior": "flat", "noise": 1.0}, "1 / (w[x] + 20)", 0),
+        ({"prior": "normal(0, 1)"}, "exp(w[x] / 2)", 2),
+        ({"prior": "normal(0, 100)", "noise": "jeffreys"}, "exp(w[x])", 0),  # finite, but e^4900
+        ({}, "1 / sigma", 2),
+    ],
+)
+def test_only_moments_that_exist_are_given(priors, text, moments):
+    row = row_of(linear(**priors), text)
+    assert row[["mean", "sd"]].notna().tolist() == [moments > 0, moments > 1]
+    assert row.lower < row["median"] < row.upper
+
+
+@pytest.mark.parametrize(("a", "b"), [(0, 0), (1, 56), (2, 10**9), (10**9, 0), (10**9, 10**9)])
+@pytest.mark.parametrize("shape", [0.5, 1])
+def test_a_ratio_of_rates(a, b, shape):
+    posterior = bz.Poisson.arms({"A": (a, 2), "B": (b, 6)}, f"gamma({shape}, 1)").exact()
+    row, a, b = row_of(posterior, "rate[B] / rate[A]"), a + shape, b + shape
+    error = 3 * row.get("error", 0) + 1e-8
+    odds = row[["lower", "median", "upper"]].to_numpy(float) * 7 / 3
+    chances = np.where(
+        odds < 1, special.betainc(b, a, odds / (1 + odds)), special.betaincc(a, b, 1 / (1 + odds))
+    )
+    assert chances == pytest.approx([0.025, 0.5, 0.975], abs=error)
+    mean = 3 / 7 * b / (a - 1) if a > 1 else math.nan
+    sd = mean * math.sqrt((a + b - 1) / b / (a - 2)) if a > 2 else math.nan
+    assert [row["mean"], row.sd] == pytest.approx([mean, sd], rel=error, nan_ok=True)
+
+
+@pytest.mark.parametrize("counts", [(0, 10), (40, 1000), (4 * 10**7, 10**9), (1000, 1000)])
+def test_a_log_odds_ratio(counts):
+    posterior = bz.Coin.arms({"A": counts, "B": (5, 60)}, "beta(0.5, 0.5)").exact()
+    row = row_of(posterior, "logit(theta[A]) - logit(theta[B])")
+    shapes = np.array([counts[0], counts[1] - counts[0], 5, 55]) + 0.5
+    expected = special.digamma(shapes) @ [1, -1, -1, 1], special.polygamma(1, shapes).sum() ** 0.5
+    error = 3 * row.get("error", 0) + 1e-8
+    assert [row["mean"], row.sd] == pytest.approx(expected, abs=error * row.sd)
+
+
+def test_names_of_a_mixed_model():
+    rows = ROWS.assign(batch=np.repeat([*"ABC"], 6), cask=[*"ab"] * 9)
+    posterior = bz.Linear("y ~ x + (1 | batch:cask)", rows).exact()
+    more = posterior.derive(
+        own="w[Intercept] + u_batch:cask[A:b, Intercept]",
+        share="tau_batch:cask[Intercept]^2 / (tau_batch:cask[Intercept]^2 + sigma^2)",
+        inverse="1 / tau_batch:cask[Intercept]",
+    )
+    table, draws = (
+        more.summary(["own", "share", "inverse"]),
+        more.draw(4000, np.random.default_rng(0)),
+    )
+    assert table.error.own < 1e-4 and math.isnan(table["mean"].inverse)
+    for name in ("own", "share"):
+        assert abs(table["mean"][name] - draws[name].mean()) < 4.5 * table.sd[name] / 4000**0.5
+
+
+def test_a_contrast_of_polls_is_exact():
+    more = bz.Polls.example().exact().derive(gap="share[Coast] - national")
+    row, draws = more.summary(["gap"]).iloc[0], more.draw(20_000, np.random.default_rng(0))["gap"]
+    assert more.error is None
+    assert [draws.mean(), draws.std()] == pytest.approx([row["mean"], row.sd], abs=4 * row.sd / 141)
+
+
+def test_one_discrete_variable_needs_no_draws():
+    posterior = bz.Banburismus.example().exact()
+    chance = posterior.probability("~ offset = unrelated")
+    assert type(chance) is float
+    assert 1 - chance == pytest.approx(posterior.summary()["mean"]["offset[unrelated]"])
+
+
+def test_a_saved_regression_answers_from_the_draws_that_it_holds(tmp_path):
+    (model := bz.Logistic.example()).save(tmp_path / "fit.json")
+    text = "w[petal_length] * w[petal_width]"
+    fresh, saved = (m.exact().derive(both=text) for m in (model, bz.load(tmp_path / "fit.json")))
+    chances = [each.probability("both > 30") for each in (fresh, saved)]
+    assert chances[0].error < chances[1].error
+    assert abs(chances[0] - chances[1]) < 4 * math.hypot(chances[0].error, chances[1].error)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_tied", [False, True])
+def test_a_users_model_is_exact_only_where_its_betas_are_independent(is_tied):
+    import pymc as pm
+
+    with pm.Model(coords={"arm": ["A", "B"]}) as model:
+        if is_tied:
+            theta = pm.Dirichlet("theta", [1, 1], dims="arm")
+            pm.Multinomial("heads", 96, theta, observed=[40, 56])
+        else:
+            theta = pm.Beta("theta", 1, 1, dims="arm")
+            pm.Binomial("heads", 1000, theta, observed=[40, 56])
+        pm.Deterministic("gap", theta[1] - theta[0])
+    chance = bz.exact(model).derive(lift="theta[B] / theta[A] - 1").probability("lift > 0")
+    assert isinstance(chance, Approximate) == is_tied
+    expected = special.betainc(41, 57, 0.5) if is_tied else 0.952313
+    assert chance == pytest.approx(expected, abs=4 * chance.error if is_tied else 5e-7)
+
+
+@pytest.mark.parametrize(
+    ("definitions", "message"),
+    [
+        ({"theta": "2 * theta"}, "already a quantity"),
+        ({"exp": "theta"}, "cannot name"),
+        ({"x": "2"}, "constant"),
+        ({"x": "theta | theta > 0.5"}, "one number"),
+        ({"x": "log(theta - 0.5)"}, "undefined or infinite.*0.0327"),
+        ({"x": "y", "y": "theta"}, "No name 'y'"),
+        ({"x0": "theta"} | {f"x{i + 1}": f"x{i} * x{i}" for i in range(40)}, "too long"),
+    ],
+)
+def test_mistakes_are_named(definitions, message):
+    with pytest.raises(bz.InputError, match=message):
+        bz.Coin(8, 2).exact().derive(**definitions)
