@@ -54,7 +54,7 @@ def test_contrasts_under_flat_priors_are_statsmodels(weights):
 
     posterior, test = (
         linear(prior="flat", noise="jeffreys"),
-        smf.ols(FORMULA, ROWS).fit().t_test(weights),
+        smf.ols(FORMULA, ROWS).fit().t_test([weights]),
     )
     text = " + ".join(
         f"{c} * {q.name}" for c, q in zip(weights, posterior.quantities, strict=False) if c
@@ -182,11 +182,13 @@ def test_one_discrete_variable_needs_no_draws():
 
 def test_a_saved_regression_answers_from_the_draws_that_it_holds(tmp_path):
     (model := bz.Logistic.example()).save(tmp_path / "fit.json")
-    text = "w[petal_length] * w[petal_width]"
-    fresh, saved = (m.exact().derive(both=text) for m in (model, bz.load(tmp_path / "fit.json")))
-    chances = [each.probability("both > 30") for each in (fresh, saved)]
-    assert chances[0].error < chances[1].error
-    assert abs(chances[0] - chances[1]) < 4 * math.hypot(chances[0].error, chances[1].error)
+    saved = bz.load(tmp_path / "fit.json").exact().derive(ratio="w[petal_width] / w[petal_length]")
+    chance = saved.probability("ratio > 2")
+    assert 0.005 < chance.error < 0.03
+    assert (
+        abs(chance - model.exact().probability("w[petal_width] > 2 * w[petal_length]"))
+        < 4 * chance.error
+    )
 
 
 @pytest.mark.slow

@@ -81,7 +81,7 @@ def _of_core(reading: Reading, name: str, term: Term, core: Core, cuts: Sequence
     base, (function,) = core.marginal, core.terms
     is_pair, order = isinstance(base, Pair), reading.tails(term, core).order
     method = "quadrature" if is_pair else reading.posterior.method
-    error = base.error or reading.posterior.error or 0.0
+    error = core.error(reading.posterior)
     pieces = pieces_of(function, base, cuts)
     values, masses = np.array([(piece.value, piece.mass) for piece in pieces]).T
     is_overflow = np.isinf(values) & np.array([piece.slope != 0 for piece in pieces])

@@ -153,7 +153,7 @@ def _from_cdf(posterior: Posterior, core: Core, cuts: Sequence[float], text: str
     if total < table_queries.SMALLEST_CONDITION:
         raise table_queries.too_rare(text)
     chance = float(masses[holds].sum() / total)
-    error, is_pair = marginal.error or posterior.error, isinstance(marginal, Pair)
+    error, is_pair = core.error(posterior), isinstance(marginal, Pair)
     if holds.sum() in (0, allowed.sum()) and core.lost <= marginal.lost * (not is_pair):
         return chance
     # An error of e posterior sd is what 1 / e² independent draws would leave. That speaks for the

@@ -60,6 +60,11 @@ class Core:
     weights: Mapping[str, float]
     lost: float
 
+    def error(self, posterior: Posterior) -> float:
+        """In posterior sd. A Beta or a Gamma is exact, whatever else in its posterior is not."""
+        is_closed = isinstance(self.marginal, Ridge | Pair)
+        return self.marginal.error or (0.0 if is_closed else posterior.error or 0.0)
+
 
 class Reading(Names):
     def __init__(self, posterior: Posterior) -> None:
@@ -96,7 +101,9 @@ class Reading(Names):
         if not self.posterior.are_independent(quantities):
             return None
         marginals = zip(names, map(self.posterior.marginal, quantities), strict=True)
-        ridges = {name: each for name, each in marginals if isinstance(each, Ridge)}
+        ridges = {
+            name: each for name, each in marginals if isinstance(each, Ridge) and not each.error
+        }
         return ridges if len(ridges) == len(names) else None
 
     def core_of(self, terms: Sequence[Term]) -> Core | None:

@@ -37,7 +37,7 @@ def test_forty_against_fifty_six(cli_json):
     assert facts["posterior"] == {"theta[A]": "Beta(41, 961)", "theta[B]": "Beta(57, 945)"}
 
 
-@pytest.mark.parametrize(("a", "b"), itertools.product([0.01, 1, 41, 1e8], [0.5, 961, 1e9]))
+@pytest.mark.parametrize(("a", "b"), [*itertools.product([0.01, 1, 41, 1e8], [0.5, 961, 1e9])])
 @pytest.mark.parametrize(("c", "d"), [(1, 0.01), (3, 1e9), (57, 945), (400, 0.5)])
 def test_two_betas_keep_their_digits(a, b, c, d):
     with mpmath.workdps(60):
@@ -48,7 +48,7 @@ def test_two_betas_keep_their_digits(a, b, c, d):
     assert losses[0] == pytest.approx(float(loss), rel=1e-8, abs=1e-280)
 
 
-@pytest.mark.parametrize(("a", "b"), itertools.combinations([1e-3, 0.5, 41, 1e6, 1e9], 2))
+@pytest.mark.parametrize(("a", "b"), [*itertools.combinations([1e-3, 0.5, 41, 1e6, 1e9], 2)])
 @pytest.mark.parametrize("score", [0, -3, 25])
 def test_two_gammas_keep_their_digits(a, b, score):
     rate = b / a * math.exp(np.clip(score * math.sqrt(1 / a + 1 / b), -30, 30))
@@ -121,7 +121,8 @@ def test_updates_and_merges_take_new_arms(cli, cli_json, tmp_path, monkeypatch):
 def test_a_saved_test_must_add_up(tmp_path):
     bz.Coin.arms(TEST).save(path := tmp_path / "fit.json")
     assert bz.load(path).exact().ranking().equals(bz.Coin.arms(TEST).exact().ranking())
-    path.write_text(json.dumps(json.loads(path.read_text())).replace("56.0", "57.0"))
+    fit = json.loads(path.read_text().replace("56.0", "57.0"))
+    path.write_text(json.dumps({key: part for key, part in fit.items() if key != "checksum"}))
     with pytest.raises(bz.InputError, match="do not add up"):
         bz.load(path)
 
