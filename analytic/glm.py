@@ -27,7 +27,6 @@ from bayeszoo.analytic.parts.glm.posterior import (
     GLMPosterior,
     affordable_draws,
     declining_advice,
-    numerical,
 )
 from bayeszoo.analytic.parts.glm.prediction import KEPT_DRAWS, Draws, calibrated
 from bayeszoo.analytic.solvers.distributions.closed_forms import Normal
@@ -273,7 +272,7 @@ class SearchedPosterior(ScaledPosterior):
 
     @property
     def remarks(self) -> tuple[str, ...]:  # type: ignore[override]
-        return (numerical(self.fit.family), *self.searched.remarks)
+        return self.searched.remarks
 
     def of_weights(self, coefficients: Array) -> Marginal:
         return self.searched.of_weights(coefficients)

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 APPROXIMATE = "This is Laplace's approximation, not the posterior. Its error is not known."
+_NUMERICAL = "A logistic posterior has no closed form, so this one is integrated numerically."
 _NO_VARIANCE = (
     "Where a figure is inf, the tail is too heavy for it to exist, as with the counts of a new "
     "group. Read the median and the interval."
@@ -49,11 +50,6 @@ _FAR_TAIL = (
     "be much too small. The medians and the intervals are sound."
 )
 _HEAVY_TAILS = "A new observation has no sd, as nu may be 2 or less. Read the interval."
-
-
-def numerical(family: Observable) -> str:
-    kind = "logistic" if family == BINOMIAL else f"{family.title} regression's"
-    return f"A {kind} posterior has no closed form, so this one is integrated numerically."
 
 
 def affordable_draws(joint: LogJoint) -> int:
@@ -251,7 +247,7 @@ class ReferencePosterior(GLMPosterior):
 
     def __init__(self, fit: Fit) -> None:
         super().__init__(fit)
-        self.remarks = (numerical(fit.family),)
+        self.remarks = (_NUMERICAL,) if fit.family == BINOMIAL else ()
 
     @property
     def method(self) -> str:  # type: ignore[override]

@@ -67,9 +67,7 @@ class Family(ABC):
 
 
 class Observable(Family):
-    """A family that users can fit, and so predict from. Its `title` is its name in a sentence."""
-
-    title: str
+    """A family that users can fit, and so predict from."""
 
     @abstractmethod
     def mean(self, eta: Array) -> Array:
@@ -99,7 +97,7 @@ class LeastSquares(Family):
 class Binomial(Observable):
     """Successes with the log odds eta. It is of the trials in order, so it has no coefficient."""
 
-    name, title, cost = "binomial", "binomial", 1.5
+    name, cost = "binomial", 1.5
 
     def kernel(self, y: Array, trials: Array, eta: Array, *shapes: Any) -> Array:
         rest = np.log1p(np.exp(-np.abs(eta)))
@@ -141,7 +139,7 @@ class Binomial(Observable):
 class Poisson(Observable):
     """Counts with the mean exp(eta)."""
 
-    name, title = "poisson", "Poisson"
+    name = "poisson"
 
     def constant(self, y: Array, *shapes: Any) -> Array:
         """The log density at the mean y."""
@@ -179,7 +177,7 @@ class Poisson(Observable):
 class NegativeBinomial(Poisson):
     """Counts with the mean mu = exp(eta) and the variance mu + mu² / alpha."""
 
-    name, title, shapes, cost = "negative-binomial", "negative binomial", ("alpha",), 2.0
+    name, shapes, cost = "negative-binomial", ("alpha",), 2.0
 
     def constant(self, y: Array, *shapes: Any) -> Array:
         (alpha,) = shapes
@@ -225,7 +223,7 @@ class NegativeBinomial(Poisson):
 class StudentT(Observable):
     """Numbers about eta, with the scale sigma and nu degrees of freedom."""
 
-    name, title, shapes, cost = "student-t", "Student-t", ("sigma", "nu"), 1.5
+    name, shapes, cost = "student-t", ("sigma", "nu"), 1.5
     is_concave = is_discrete = False
 
     def constant(self, y: Array, *shapes: Any) -> Array:

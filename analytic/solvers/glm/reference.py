@@ -6,11 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from bayeszoo.analytic.solvers.distributions.tabulated import Tabulated
+from bayeszoo.analytic.solvers.glm.families import POISSON
 from bayeszoo.analytic.solvers.glm.joint import LogJoint
 from bayeszoo.analytic.solvers.glm.propagation import propagate
 from bayeszoo.analytic.solvers.integration import Axis, Budget, Peak, integrate
 from bayeszoo.analytic.solvers.integration.importance import FEWEST, SCRAMBLINGS, Sampled
 from bayeszoo.analytic.solvers.integration.proposal import of_shape
+from bayeszoo.analytic.solvers.integration.quadrature import MOST_AXES
 from bayeszoo.analytic.solvers.integration.rejection import Rejection
 from bayeszoo.analytic.solvers.integration.sobol import SEED
 from bayeszoo.core.errors import DeclinedError
@@ -19,6 +21,7 @@ from bayeszoo.core.quantities import Array
 MAX_WEIGHTS = 300
 EASY_WORK, MOST_WORK = 3e8, 8e9  # in rows of a narrow design
 _EASY_POINTS = 600_000
+_LITTLE_SKEW = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +60,14 @@ class Weighed:
         check_size(log_joint.width, log_joint.cost, advice)
         self.log_joint, self._shape = log_joint, (shape := propagate(log_joint))
         most = MOST_WORK / log_joint.cost
+        # Counts often give a posterior so near a normal that a quarter of the usual points suffice.
+        is_easy = log_joint.rows.family == POISSON and abs(shape.skewness).max() < _LITTLE_SKEW
         self.integral = integrate(
             log_joint,
             [Axis(name, -1, 1, tail=np.inf) for name in names],
             peaks=[Peak(shape.mean, float(log_joint(shape.mean[None])[0]), shape.axes)],
             shape=shape,
-            tolerance=1e-7,
+            tolerance=3e-3 if is_easy and len(names) > MOST_AXES else 1e-7,
             rounding=log_joint.rounding,
             budget=Budget(most, ease=min(EASY_WORK / log_joint.cost, _EASY_POINTS) / most),
             advice=advice,

@@ -93,7 +93,8 @@ class ExactResult(Result):
     def tables(self) -> list[Section]:
         """What was asked comes before the posterior."""
         asked = [section for section in self.sections if section.finding]
-        return [*asked, self.summary(), *(each for each in self.sections if not each.finding)]
+        rest = [each for each in self.sections if each.is_printed and not each.finding]
+        return [*asked, self.summary(), *rest]
 
     def small_print(self) -> list[Block]:
         return [

@@ -29,6 +29,7 @@ class Section:
     is_exact: bool = False
     finding: str | None = None
     caution: str | None = None
+    is_printed: bool = True  # else it is only in JSON
 
     @classmethod
     def of(cls, key: str, title: str, frame: "pd.DataFrame", note: str | None = None) -> Self:

@@ -46,7 +46,7 @@ def table(model):
             "y ~ x + offset(log(k))",
             POISSON,
             None,
-            "row 1: log.k. is not a finite number, as k is 0",
+            "row 1: the exposure k is 0.* leave it out",
         ),
         ("y ~ x + offset(1000 * t)", POISSON, None, r"write offset\(log\(t\)\)"),
         ("y ~ x + (1 | one)", POISSON, None, "only one group"),
@@ -217,8 +217,9 @@ def test_more_group_structure_is_left_to_the_twin(rows, cli, tmp_path):
 
 @pytest.mark.slow
 def test_the_twin_samples_what_the_reference_declines(rows):
-    tree = bz.sample(bz.GLM("y ~ x + (x | g)", rows, family=POISSON), draws=200, chains=2, seed=1)
-    assert tree["posterior"]["u_g"].shape == (2, 200, 6, 2)
+    model = bz.GLM("y ~ x + (1 | g) + (1 | k)", rows, family=POISSON)
+    tree = bz.sample(model, draws=200, chains=2, seed=1)
+    assert tree["posterior"]["u_g"].shape == (2, 200, 6, 1)
 
 
 def test_the_command_line(cli, cli_json, tmp_path):
@@ -226,6 +227,7 @@ def test_the_command_line(cli, cli_json, tmp_path):
     model = ["--formula", "incidents ~ 1 + offset(log(months)) + (1 | type)", "--family", POISSON]
     result = cli_json("exact", "glm", ships, *model, "--quantities", "tau_type,u_type", "-o", fit)
     assert list(result["quantities"])[:2] == ["tau_type[Intercept]", "u_type[A, Intercept]"]
+    assert len(result["laplace"]) == 6 and "Laplace" not in cli("exact", "glm", ships, *model)[1]
     assert len(cli_json("predict", fit, ships, "--groups", "population")["predictions"]) == 34
     assert cli_json("update", fit, ships)["n"] == 68
     status, _, err = cli("exact", "glm", ships, *model, "--success", "1")

@@ -56,7 +56,8 @@ def _sections(model: Model, options: Options) -> Sequence[Section]:
         return []
     shown = select(posterior.quantities, options.get("quantities") or None)
     try:
-        return [laplace_section(posterior, shown)]
+        is_lecture = model.name == "logistic" and not model.data.has_scales
+        return [replace(laplace_section(posterior, shown), is_printed=is_lecture)]
     except DeclinedError:  # the reference says so itself, if it is the one that declined
         return []
 

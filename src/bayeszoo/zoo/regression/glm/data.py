@@ -135,6 +135,8 @@ def _bare_rows(design: Design, outcome: Outcome, table: Table) -> tuple[Outcome,
 
 
 def _offsets(design: Design, outcome: Outcome, table: Table) -> Array | None:
+    if outcome.family.is_discrete:
+        _check_exposures(design, table)
     offsets, is_log = matrix.offsets_of(design, table), outcome.family.is_discrete
     limit = _LARGEST_LOG if is_log else LARGEST_NUMBER
     if offsets is not None and (is_vast := abs(offsets) > limit).any():
@@ -142,6 +144,16 @@ def _offsets(design: Design, outcome: Outcome, table: Table) -> Array | None:
         hint = " It is added to a logarithm, so for an exposure t write offset(log(t))." * is_log
         raise InputError(f"{table.where(row)}: an offset of {offsets[row]:g} is too large.{hint}")
     return offsets
+
+
+def _check_exposures(design: Design, table: Table) -> None:
+    values = matrix.Values.of(design, table)
+    for exposure in (part.arguments[0] for part in design.parsed.offsets if part.kind == "log"):
+        if (is_empty := values.numbers(exposure) == 0).any():
+            raise InputError(
+                f"{table.where(int(is_empty.argmax()))}: the exposure {exposure.text} is 0, which "
+                "has no logarithm. A row with no exposure says nothing of a rate, so leave it out."
+            )
 
 
 def _blocks(design: Design, table: Table, bare: Rows) -> Iterator[Rows]:
