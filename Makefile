@@ -42,7 +42,7 @@ bench: .venv/installed-dev .tools/bambi/installed
 	  PYTHONPATH=. BAMBI_PYTHON=$(abspath .tools/bambi/bin/python) $(BIN)/python benchmarks/$$name.py || exit; done
 
 bench-judge:
-	@$(MAKE) bench BENCHMARKS="judge judge_nuts judge_outside suite planted_faults conflicts nuts_choice"
+	@$(MAKE) bench BENCHMARKS="judge judge_nuts judge_outside suite planted_faults conflicts nuts_choice checks"
 
 audit: .venv/installed-dev
 	$(BIN)/python -m benchmarks.audit

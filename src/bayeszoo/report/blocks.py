@@ -58,11 +58,13 @@ class Verbatim:
 type Block = Heading | Items | Line | Note | Paragraph | Section | Verbatim
 
 _LOCATIONS = ("mean", "exact mean", "MAP", "MLE", "lower", "upper")
+_ROUGH = ("error", "mc_error", "shift_error", "share_error")
 
 
 def cell_text(column: str, row: Mapping[str, Cell], digits: int = 6) -> str:
     """A cell to so many digits, or to more where its row's sd is too small to show in those."""
     value, sd = row.get(column), row.get("sd")
+    digits = 2 if column in _ROUGH else digits
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "-"
     if isinstance(value, bool):

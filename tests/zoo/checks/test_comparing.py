@@ -52,7 +52,7 @@ def test_a_transformed_outcome_is_taken_back_by_its_jacobian(table):
     table = table.assign(y=np.exp(table.y))
     logged, plain = fit("normal", "log(y) ~ x", table), fit("normal", "y ~ x", table)
     ranks, jacobian = bz.loo(plain, logged).table(), -np.log(table.y).sum()
-    assert ranks.elpd["log(y) ~ x"] == pytest.approx(logged.loo().exact.sum() + jacobian)
+    assert ranks.elpd["log(y) ~ x"] == pytest.approx(bz.loo(logged).table().elpd.item() + jacobian)
     factor = logged.exact().log_evidence + jacobian - plain.exact().log_evidence
     assert ranks.log_bayes_factor["log(y) ~ x"] == pytest.approx(factor)
     with pytest.raises(bz.InputError, match="not a smooth one-to-one"):
@@ -123,6 +123,7 @@ def test_one_prior_on_the_noise_serves_the_normal_and_the_t(cli_json, table, fil
     assert found["bayes_factors"][1]["log_bayes_factor"] == pytest.approx(factor)
 
 
+@pytest.mark.slow
 def test_a_gp_has_rivals(cli_json):
     found = cli_json("exact", "gp", "--loo", "--against", "normal", "--against", "matern32")
     first, _, last = found["comparison"]

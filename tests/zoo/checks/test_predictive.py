@@ -98,6 +98,11 @@ def test_a_variable_for_each_observation_raises_no_alarm(cli_json, name):
     assert all(row["p"] > 0.1 for row in cli_json("exact", name, "--checks")["predictive_checks"])
 
 
+def test_an_error_is_printed_to_two_digits():
+    found = bz.sensitivity(bz.Coin(7, 10, prior="beta(3, 9)"))
+    assert f" {found.table().share_error.item():.2g} " in str(found)
+
+
 def test_too_few_rows_are_refused():
     with pytest.raises(bz.InputError, match="at least 4"):
         bz.predictive_checks(fit("normal", "y ~ x", simulated("normal", 1, 3)))

@@ -72,6 +72,7 @@ class Residuals:
         ]
         how = "A residual is the normal score of an outcome among its replicates"
         how += f", with ties split at random (seed {self.seed})." if self.is_count else "."
+        how += " A file's header counts as row 1." * (self.rows is not None)
         return [Section("residuals", "The largest residuals", rows, f"{self.reading} {how}")]
 
     def picture(self) -> Picture:
