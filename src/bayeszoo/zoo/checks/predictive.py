@@ -128,7 +128,8 @@ class Checks:
             bins = min(30, len(np.unique(gaps)))
             heights, edges = np.histogram(gaps, bins, (lower, upper), density=True)
             bars = Histogram(edges, heights, colour=1 if each.fault else GREY)
-            title = f"{each.name}: {'fails' if each.fault else 'passes'}, p = {each.p:.2g}"
+            chance = f"p = {each.p:.2g}" if each.p else f"p < {2 / len(gaps):.1g}"
+            title = f"{each.name}: {'fails' if each.fault else 'passes'}, {chance}"
             marks = [bars, Rule(x=0, colour=INK, stroke="solid", label="as in the data")]
             panels.append(Panel(marks, "replicate less data", "", title))
         caption = f"{self.verdict} Where the model fits, the line falls among the replicates."
