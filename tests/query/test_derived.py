@@ -218,6 +218,7 @@ def test_a_users_model_is_exact_only_where_its_betas_are_independent(is_tied):
         ({"x": "2"}, "constant"),
         ({"x": "theta | theta > 0.5"}, "one number"),
         ({"x": "log(theta - 0.5)"}, "undefined or infinite.*0.0327"),
+        ({"x": "min(logit(2), theta)"}, "undefined or infinite"),
         ({"x": "y", "y": "theta"}, "No name 'y'"),
         ({"x0": "theta"} | {f"x{i + 1}": f"x{i} * x{i}" for i in range(40)}, "too long"),
     ],

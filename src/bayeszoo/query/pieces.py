@@ -137,7 +137,7 @@ class Mapped(Continuous):
     def _limits(self, lower: float, upper: float) -> Array:
         """The function at a piece's ends as they are neared from within, where it may jump."""
         ends = np.array([lower, upper])
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             steps = np.array([1, -1]) * (4e-15 * abs(ends) + 1e-300)
             within = np.where(np.isinf(ends), ends.clip(-1e150, 1e150), ends + steps)
             at, near = value_of(self._term, ends), value_of(self._term, within)

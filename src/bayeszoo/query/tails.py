@@ -46,6 +46,8 @@ def tails_of(
 
     def of(term: Term) -> Tails:
         coefficients, constant = as_sum(term)
+        if math.isnan(constant):
+            return UNKNOWN
         if not coefficients:
             return _between(constant, constant)
         scaled = (_scaled(of_part(part), c) for part, c in coefficients.items())
@@ -138,7 +140,7 @@ def _sum(join: Joining, x: Tails, y: Tails) -> Tails:
 def _max(x: Tails, y: Tails) -> Tails:
     ends = x.high, y.high
     top = max(end.value for end in ends)
-    tied = [end for end in ends if end.value == top]
+    tied = [end for end in ends if not end.value < top]
     high = End(top, min(end.order for end in tied), min(end.rate for end in tied))
     return Tails(max(x.low, y.low), high)
 
