@@ -170,6 +170,16 @@ class ScaledPosterior(GLMPosterior):
     def joint(self) -> LogJoint:
         return self.regression.joint
 
+    def shoulder(self, quantity: Quantity) -> tuple[float, float]:
+        """Each row or group with events tells against a scale that would set the weights free."""
+        rows = self.regression.rows
+        tells = (rows.y > 0) & ((rows.y < rows.trials) | (self.fit.family != BINOMIAL))
+        count = rows.counted(tells * 1.0).sum()
+        if rows.groups is not None:
+            count = min(count, len(np.unique(rows.groups[tells])))
+        spare = 0.0 if self.fit.family == STUDENT_T else float(count - rows.width)
+        return float(self.fit.prior.sd[quantity.index]), spare
+
     @abstractmethod
     def points(self, size: int, rng: np.random.Generator) -> Array:
         """Independent draws of the coordinates."""

@@ -190,8 +190,10 @@ class LinearPosterior(Posterior):
         is_weight = quantity.variable.name == "w"
         return is_weight and self.regression.priors[quantity.index[0]].family == "normal"
 
-    def shoulder(self, quantity: Quantity) -> float:
-        return self.regression.priors[quantity.index[0]].parameters[1]
+    def shoulder(self, quantity: Quantity) -> tuple[float, float]:
+        regression = self.regression
+        spare = regression.data.n - len(regression.names)
+        return regression.priors[quantity.index[0]].parameters[1], spare
 
     def stays_off_zero(self, quantity: Quantity) -> bool:
         has_residual = (

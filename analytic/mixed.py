@@ -76,6 +76,7 @@ class MixedPosterior(Posterior):
         self.log_evidence = integral.log_total if regression.is_proper else None
         self.error = max(self.spreads.error, self.mixtures.error)
         self.remarks = integral.survey.remarks
+        self.most_draws = int(np.clip(1e10 / (1 + self.weights.shared_nanoseconds), 1000, 10**6))
         self._marginals: dict[Quantity, Marginal] = {}
 
     def marginal(self, quantity: Quantity) -> Marginal:
@@ -106,8 +107,10 @@ class MixedPosterior(Posterior):
         is_weight = quantity.variable.name == "w"
         return is_weight and self.regression.priors[quantity.index[0]].family == "normal"
 
-    def shoulder(self, quantity: Quantity) -> float:
-        return self.regression.priors[quantity.index[0]].parameters[1]
+    def shoulder(self, quantity: Quantity) -> tuple[float, float]:
+        regression = self.regression
+        spare = min(each.u.shape[0] for each in regression.groupings) - len(regression.names)
+        return regression.priors[quantity.index[0]].parameters[1], spare
 
     def stays_off_zero(self, quantity: Quantity) -> bool:
         has_residual = self.regression.cells.n > self.weights.size + self.regression.layout.size

@@ -166,6 +166,13 @@ def test_names_of_a_mixed_model():
         assert abs(table["mean"][name] - draws[name].mean()) < 4.5 * table.sd[name] / 4000**0.5
 
 
+@pytest.mark.slow
+def test_a_rate_ratio_has_its_mean_though_the_dispersion_is_unknown():
+    more = bz.GLM.example().exact().derive(ratio="exp(w[wool[B]])")
+    row, draws = more.summary(["ratio"]).iloc[0], more.draw(4000, np.random.default_rng(0))["ratio"]
+    assert abs(row["mean"] - draws.mean()) < 4 * row.sd * math.hypot(row.error, 4000**-0.5)
+
+
 def test_a_contrast_of_polls_is_exact():
     more = bz.Polls.example().exact().derive(gap="share[Coast] - national")
     row, draws = more.summary(["gap"]).iloc[0], more.draw(20_000, np.random.default_rng(0))["gap"]

@@ -135,10 +135,6 @@ class GLMPosterior(Posterior):
     def has_normal_tails(self, quantity: Quantity) -> bool:
         return quantity.variable.name == "w" and not self.fit.prior.is_flat[quantity.index]
 
-    def shoulder(self, quantity: Quantity) -> float:
-        """With nothing unknown but the weights, the posterior is log-concave, and has none."""
-        return float(self.fit.prior.sd[quantity.index]) * (len(self.variables) > 1)
-
     def laplace(self) -> "GLMPosterior":
         """The normal approximation at the MAP."""
         return Laplace(self.fit)

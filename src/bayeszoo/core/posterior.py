@@ -120,12 +120,13 @@ class Posterior(ABC):
         """Whether its tails are known to be no heavier than a normal's, so that exp has a mean."""
         return False
 
-    def shoulder(self, quantity: Quantity) -> float:
-        """Where such tails fall like a t's until a normal prior ends them, that prior's sd.
+    def shoulder(self, quantity: Quantity) -> tuple[float, float]:
+        """Where such tails fall like a t's until a normal prior ends them: that prior's sd, and
+        the fewest degrees of freedom that the t can have, or 0 if that is not known.
 
         The mean of exp may then lie in a second hump, far beyond all that is ever integrated.
         """
-        return 0.0
+        return 0.0, 0.0
 
     def stays_off_zero(self, quantity: Quantity) -> bool:
         """Whether its density is known to vanish at 0 faster than any power, so 1/it has a mean."""

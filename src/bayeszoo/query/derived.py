@@ -102,7 +102,7 @@ class DerivedPosterior(Posterior):
     def has_normal_tails(self, quantity: Quantity) -> bool:
         return self._are_own([quantity]) and self.base.has_normal_tails(quantity)
 
-    def shoulder(self, quantity: Quantity) -> float:
+    def shoulder(self, quantity: Quantity) -> tuple[float, float]:
         return self.base.shoulder(quantity)
 
     def stays_off_zero(self, quantity: Quantity) -> bool:

@@ -150,8 +150,8 @@ class Reading(Names):
             return Tails(*marginal.ends())
         low, high = marginal.ends()
         if all(map(posterior.has_normal_tails, quantities)):
-            shoulders = np.multiply([*map(posterior.shoulder, quantities)], [*weights.values()])
-            low, high = ending_normally(marginal, math.hypot(*shoulders))
+            sds, dfs = np.transpose([*map(posterior.shoulder, quantities)])
+            low, high = ending_normally(marginal, math.hypot(*sds * [*weights.values()]), dfs.min())
         if len(quantities) == 1 and posterior.stays_off_zero(*quantities):
             low = low._replace(order=math.inf)
         return Tails(low, high, 1.0)

@@ -87,11 +87,12 @@ def tails_of(
     return found if found.low.value <= found.high.value else UNKNOWN
 
 
-def ending_normally(marginal: Continuous, shoulder: float) -> tuple[End, End]:
+def ending_normally(marginal: Continuous, shoulder: float, df: float) -> tuple[End, End]:
     """The ends of a weight whose normal prior has the sd `shoulder`, or 0 if that cannot matter.
 
-    Past the last quantile that is known, the tail is taken to fall as the power that it shows
-    there, times the prior. The `rate` is such that exp(rate x) never lifts it again.
+    Past the last quantile that is known, the tail is taken to fall as fast as it does there,
+    slowing to the power `df` or to the one that it shows, times the prior.
+    The `rate` is such that exp(rate x) never lifts it again.
     """
     if not shoulder:
         return End(-INF, INF, INF), End(INF, INF, INF)
@@ -100,7 +101,9 @@ def ending_normally(marginal: Continuous, shoulder: float) -> tuple[End, End]:
     for end, quantiles in zip(marginal.ends(), (marginal.ppf, marginal.isf), strict=True):
         near, far = abs(quantiles(levels) - middle)
         x = far * np.geomspace(1.01, 1e12, 300)
-        fall = math.log(10) * np.log(x / far) / np.log(far / near)
+        shown = math.log(10) / np.log(far / near)
+        power = max(shown, df)
+        fall = power * np.log1p(shown / power * (x / far - 1))
         fall += (x**2 - far**2) / (2 * (_WIDER * shoulder) ** 2)
         ends.append(End(end.value, INF, max(end.rate, float(np.min(fall / (x - far))) / _WIDER)))
     return ends[0], ends[1]
