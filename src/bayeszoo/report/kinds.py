@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from bayeszoo.core.errors import InputError, UnsupportedError
-from bayeszoo.zoo.checks.pictures import AllPictures
+from bayeszoo.zoo.checks.pictures import ON_REQUEST, AllPictures
 from bayeszoo.zoo.command import command_for
 from bayeszoo.zoo.contract import Model
 
@@ -39,7 +39,7 @@ def refuse_unknown(model: Model[Any], kind: str | None, generic: Sequence[str]) 
 
 
 def no_such(kind: str, known: Iterable[str]) -> InputError:
-    choices = ", ".join(dict.fromkeys(known))
+    choices = ", ".join(sorted(dict.fromkeys(known), key=lambda each: each in ON_REQUEST))
     if kind in GENERIC:
         needs = "an engine's draws" if kind in OF_DRAWS else "the exact posterior beside draws"
         return UnsupportedError(f"The {kind} picture needs {needs}. Here, choose from: {choices}.")

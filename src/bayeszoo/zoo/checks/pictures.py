@@ -15,6 +15,7 @@ _MAKERS = {
     "residuals": ("residuals:residuals", "checks"),
     "sensitivity": ("sensitivity:sensitivity", "sensitivity"),
 }
+ON_REQUEST = tuple(_MAKERS)
 _OF = "effects of "
 
 
@@ -30,7 +31,7 @@ class AllPictures(Mapping[str, Callable[[], Picture]]):
     @property
     def default(self) -> str | None:
         """A check is drawn only on request."""
-        return next((kind for kind in self.listed if kind not in _MAKERS), None)
+        return next((kind for kind in self.listed if kind not in ON_REQUEST), None)
 
     def __getitem__(self, kind: str) -> Callable[[], Picture]:
         if kind.startswith(_OF) and "effects" in self.listed:

@@ -221,7 +221,7 @@ def rows_of(model: Model[Any], purpose: str, data: Any = None) -> Rows:
     if table is None:
         raise UnsupportedError(
             f"{purpose} needs the rows, which a loaded fit, or one of more than {KEPT_ROWS:,}, "
-            "does not hold. In Python, give the table again as data=."
+            "does not hold. Name the model and its table instead or, in Python, give data=."
         )
     if not model.n and not len(table):
         raise InputError(f"{purpose} needs rows, and this fit has none.")

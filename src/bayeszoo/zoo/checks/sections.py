@@ -103,7 +103,7 @@ def _rows(model: Model[Any], options: Options) -> "Rows | None":
     if not isinstance(model, Regresses):
         return None
     if holds_rows(model) or options.get("file") is None:
-        return rows_of(model, "This")
+        return rows_of(model, "Checking a fit")
     response = model.response()
     table = read_table(options["file"], options).complete(response.design.columns)
     return Rows.of(response, table, model.variables)
