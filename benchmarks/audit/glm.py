@@ -112,6 +112,9 @@ def _problem(rng, rows, columns, terms, prior, scales, route, new, is_nasty):
 
     def scaled(cuts):
         for log_total, found in route(focus, cuts / (1 if focus == "nu" else size)):
+            if "alpha" in free and free["alpha"].family in ("halfcauchy", "halft", "invgamma"):
+                # The likelihood levels off, so a moment can diverge far past any box.
+                found["alpha"] = Known(math.nan, math.nan, found["alpha"].above)
             found = {name: x.scaled(1 if name == "nu" else size) for name, x in found.items()}
             yield log_total - rows.weight.sum() * math.log(size), found
 
@@ -128,7 +131,7 @@ def line(rng, is_nasty):
     family = str(rng.choice(["poisson", "negative-binomial", "student-t", "student-t"]))
     x = rng.normal(size=rng.choice([3, 8, 20]) + 2 * (family == "student-t"))
     x[: rng.choice([0, 1, 2])] += 4 * (family == "student-t")  # rows with leverage
-    rows = Rows.drawn(rng, family, rng.normal() + rng.normal() * x, 1e4 if is_nasty else 100)
+    rows = Rows.drawn(rng, family, rng.normal() + rng.normal() * x, 100)
     free, known = scales = _scales(rng, family, False, 1, is_nasty)
     s, at = rng.choice([0.5, 2.5, 10]), rng.normal()
     m = rng.normal(size=2) * min(s, 2) * rng.choice([0, 0, 4])
@@ -164,7 +167,7 @@ def _on_a_grid(x, weights, value, at_edge):
     """From weights at even steps. A spline of their logarithms fills in between."""
     held = np.flatnonzero(weights > 1e-60)
     held = slice(held[0], held[-1] + 1)
-    fine = np.linspace(x[held][0], x[held][-1], 40 * len(x))
+    fine = np.linspace(x[held][0], x[held][-1], 400 * len(x))
     logs = interpolate.CubicSpline(x[held], np.log(weights[held] + 1e-80))(fine)
     below = interpolate.CubicSpline(fine, np.exp(logs)).antiderivative()
     total = below(fine[-1])

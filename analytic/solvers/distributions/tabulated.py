@@ -123,11 +123,13 @@ class Tabulated(Continuous):
         return float(abs(self._score(x)[0] - other._score(x)[0]).max(initial=0.0))
 
     def moved(self, offset: float) -> "Tabulated":
-        """The same plus `offset`, with all the points that rounding leaves apart."""
+        """As `shortened`, but with all its points between the same ends, as two peaks need."""
         x = self.x + offset
-        kept = np.diff(x, prepend=-np.inf) > 0
+        kept = (np.diff(x, prepend=-np.inf) > 0) & (abs(self.z) <= 6)
         slopes = None if self._slopes is None else self._slopes[kept]
-        return Tabulated(self.mean + offset, self.sd, self.error, x[kept], self.z[kept], slopes)
+        moved = Tabulated(self.mean + offset, self.sd, self.error, x[kept], self.z[kept], slopes)
+        moved.lost = max(moved.lost, self.lost)
+        return moved
 
     def shortened(self, offset: float = 0.0) -> "Tabulated":
         """The same by a few points with no slopes, as a file holds it, and moved by `offset`."""

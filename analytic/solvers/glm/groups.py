@@ -18,6 +18,7 @@ from bayeszoo.analytic.solvers.glm.families import POISSON, STUDENT_T
 from bayeszoo.analytic.solvers.glm.likelihood import Rows
 from bayeszoo.core.quantities import Array
 
+AIM = 4.5e-6  # nats, over all the groups
 FINE = 30.0
 _MOST_NODES = 3000  # to each side
 _MOST_CLIMBS = 40
@@ -77,7 +78,7 @@ class Intercepts:
         assert rows.groups is not None
         self.rows, self.sizes = rows, np.bincount(rows.groups)
         self.starts = np.cumsum(self.sizes) - self.sizes
-        self.depth = 13 + math.log(len(self.sizes))
+        self.depth = math.log(2 * len(self.sizes) / AIM)
 
     @property
     def cost(self) -> float:

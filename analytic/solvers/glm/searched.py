@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from bayeszoo.analytic.solvers.distributions.tabulated import Tabulated
 from bayeszoo.analytic.solvers.glm.families import STUDENT_T
-from bayeszoo.analytic.solvers.glm.groups import FINE
+from bayeszoo.analytic.solvers.glm.groups import AIM, FINE
 from bayeszoo.analytic.solvers.glm.joint import LogJoint
 from bayeszoo.analytic.solvers.glm.landscape import MATTERS, Landscape
 from bayeszoo.analytic.solvers.glm.reference import EASY_WORK, MOST_WORK, check_size
@@ -98,7 +98,9 @@ class Searched:
             return 0.0
         points, likelihood = self.resampled(_CHECKED), self.joint.log_likelihood
         with np.errstate(all="ignore"):
-            return float(np.sqrt(np.mean(np.square(likelihood(points, FINE) - likelihood(points)))))
+            changes = likelihood(points, FINE) - likelihood(points)
+        # So few points may miss the places where the rule only just meets its aim.
+        return float(np.sqrt(np.mean(np.square(changes)))) + AIM
 
     def resampled(self, size: int) -> Array:
         """Equally likely points, the same in every run, that cost no further evaluations."""

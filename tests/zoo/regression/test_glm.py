@@ -216,6 +216,14 @@ def test_more_group_structure_is_left_to_the_twin(rows, cli, tmp_path):
 
 
 @pytest.mark.slow
+def test_the_joint_density_is_the_twins_with_any_group_terms(rows):
+    model = bz.GLM("c ~ x + (x | g) + (1 | k)", rows, family=ROBUST, prior="rho=lkj(3)")
+    points = [model.simulate(np.random.default_rng(seed))[0] for seed in range(3)]
+    ours = model.joint_density()({key: np.array([p[key] for p in points]) for key in points[0]})
+    assert np.diff(ours) == pytest.approx(np.diff(list(map(LogJoint(model.pymc()), points))))
+
+
+@pytest.mark.slow
 def test_the_twin_samples_what_the_reference_declines(rows):
     model = bz.GLM("y ~ x + (1 | g) + (1 | k)", rows, family=POISSON)
     tree = bz.sample(model, draws=200, chains=2, seed=1)

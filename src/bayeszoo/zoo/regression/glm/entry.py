@@ -1,6 +1,6 @@
 """Generalised linear models: checked data and priors, tying the twins together."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, cast
@@ -14,7 +14,7 @@ from bayeszoo.core.checks import LARGEST_COUNT
 from bayeszoo.core.errors import BayeszooError, InputError
 from bayeszoo.core.posterior import Estimate
 from bayeszoo.core.provenance import Provenance
-from bayeszoo.core.quantities import Point, Variable
+from bayeszoo.core.quantities import Array, Point, Variable
 from bayeszoo.core.settings import Options
 from bayeszoo.data.formula.design import Design
 from bayeszoo.data.streaming import first_chunk, gather
@@ -23,10 +23,18 @@ from bayeszoo.io.saved import Saved
 from bayeszoo.specs.glm import Extras
 from bayeszoo.zoo.accumulation import unmergeable
 from bayeszoo.zoo.conflicts import Conflict
-from bayeszoo.zoo.contract import Accumulates, HasMLE, HasTunedTwin, Regresses, Saves, Simulates
+from bayeszoo.zoo.contract import (
+    Accumulates,
+    HasJointDensity,
+    HasMLE,
+    HasTunedTwin,
+    Regresses,
+    Saves,
+    Simulates,
+)
 from bayeszoo.zoo.entry import Entry
 from bayeszoo.zoo.regression.designs import design_for
-from bayeszoo.zoo.regression.glm import doubts, saved
+from bayeszoo.zoo.regression.glm import doubts, joint, saved
 from bayeszoo.zoo.regression.glm.contents import UPDATED, Contents, Seen
 from bayeszoo.zoo.regression.glm.data import Pass
 from bayeszoo.zoo.regression.glm.outcomes import Outcome, family_named
@@ -44,6 +52,7 @@ class GLM(
     Entry[Contents, Priors, GLMPosterior],
     HasMLE,
     HasTunedTwin,
+    HasJointDensity,
     Simulates,
     Accumulates,
     Saves,
@@ -208,7 +217,10 @@ class GLM(
         return Response(data.design, family, data.kept, prior.known, outcomes, prior.from_outcome)
 
     def simulate(self, rng: np.random.Generator) -> tuple[Point, Point]:
-        return self.question.simulate(rng)
+        return joint.simulate(self.question, rng)
+
+    def joint_density(self) -> Callable[[Point], Array]:
+        return partial(joint.log_joint, self.question)
 
     def with_observations(self, observations: Point) -> Self:
         self.question.rows("Taking simulated data")

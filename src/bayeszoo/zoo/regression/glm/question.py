@@ -17,12 +17,10 @@ from bayeszoo.analytic.solvers.glm.scales import Scale
 from bayeszoo.core.errors import DeclinedError, InputError
 from bayeszoo.core.posterior import Estimate
 from bayeszoo.core.provenance import Provenance
-from bayeszoo.core.quantities import Point, Variable
-from bayeszoo.core.settings import setting
+from bayeszoo.core.quantities import Variable
 from bayeszoo.data.predicting import NewRows
 from bayeszoo.specs.glm import LEAST_NU, Extras, Grouping
-from bayeszoo.specs.mixed import Varying
-from bayeszoo.zoo.regression.designs import check_unweighted, rows_to_predict
+from bayeszoo.zoo.regression.designs import rows_to_predict
 from bayeszoo.zoo.regression.glm import doubts
 from bayeszoo.zoo.regression.glm.contents import Contents, improper, no_mle
 from bayeszoo.zoo.regression.glm.data import encode
@@ -162,34 +160,3 @@ class Question:
         ]
         prior = as_normal(self.priors.weights)
         return rough_fit(self.data.seen.rows, prior, self.mode, self.shapes, effects)
-
-    def simulate(self, rng: np.random.Generator) -> tuple[Point, Point]:
-        prior, rows = as_normal(self.priors.weights), self.rows("Simulating data")
-        if prior.is_flat.any():
-            raise InputError(
-                f"Nothing can be drawn from a flat prior. Give normal ones with {setting('prior')}."
-            )
-        check_unweighted(self.data.design, "Simulating data")
-        point = {"w": rng.normal(prior.mean, prior.sd)}
-        eta = rows.eta(point["w"])
-        for each, group, Z in self.groupings:
-            point |= _drawn_effects(each, rng)
-            eta = eta + (point[each.u.key][group] * Z).sum(axis=1)
-        shapes = [scale.draw(rng) for scale in self.shapes]
-        point |= {s.name: np.array(x) for s, x in zip(self.shapes, shapes, strict=True)}
-        y = self.data.outcome.family.draw(rng, rows.trials, eta, *shapes)
-        return {variable.key: point[variable.key] for variable in self.variables}, {"y": y}
-
-
-def _drawn_effects(varying: Varying, rng: np.random.Generator) -> Point:
-    """From the prior. LKJ's correlations come from partial ones, which are independent betas."""
-    tau = np.array([Scale("tau", prior).draw(rng) for prior in varying.prior.taus])
-    root = np.eye(len(tau))
-    for j, i in varying.pairs:
-        last = next(each[-1] for each in varying.sets if j in each)
-        shape = varying.prior.eta + (last - j - 1) / 2
-        tie = 2 * rng.beta(shape, shape) - 1
-        root[i, j], root[i, i] = root[i, i] * tie, root[i, i] * np.sqrt(1 - tie**2)
-    rho = np.array([root[i] @ root[j] for j, i in varying.pairs])
-    u = rng.standard_normal(varying.u.shape) @ root.T * tau
-    return {varying.tau.key: tau, varying.rho.key: rho, varying.u.key: u}
