@@ -66,6 +66,15 @@ def test_contrasts_under_flat_priors_are_statsmodels(weights):
     assert 2 * min(chance, 1 - chance) == pytest.approx(test.pvalue, rel=1e-8)
 
 
+def test_a_level_may_be_spelt_as_in_statsmodels():
+    posterior = linear()
+    assert posterior.probability("w[C(dose)[T.2]] > 1") == posterior.probability(
+        "w[C(dose)[2]] > 1"
+    )
+    with pytest.raises(bz.InputError, match=r"Did you mean 'w\[x\]'"):
+        posterior.probability("w[xx] > 1")
+
+
 def test_functions_of_a_normal_contrast():
     posterior, mean, covariance = known_noise()
     c = np.array([0, -1, 1, 0])

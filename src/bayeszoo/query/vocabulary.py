@@ -8,6 +8,7 @@ from bayeszoo.query.terms import Apply, Lookup, Name, Term, is_condition
 
 NUMBER = re.compile(r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?")
 
+_LEVEL = re.compile(r"(?<!^w)\[")
 _OPPOSITES = {"yes": "no", "true": "false", "1": "0", "present": "absent", "t": "f", "y": "n"}
 
 
@@ -41,7 +42,12 @@ class Vocabulary:
             # Alone, `5-12` must stay a difference and `not sure` a negation.
             if not others and state[:1].isalpha() and state.lower().split()[0] != "not":
                 self.words[state] = name, state
-        self.words |= {name.replace(", ", ","): (name, None) for name in self.names}
+        self._aliases = {name.replace(", ", ","): name for name in self.names}
+        weights = (name for name in self.names if name.startswith("w["))
+        self._aliases |= {
+            _LEVEL.sub("[T.", name): name for name in weights
+        }  # as statsmodels has it
+        self.words |= {alias: (name, None) for alias, name in self._aliases.items()}
         self.words |= {name: (name, None) for name in self.names}
 
     def term(self, word: str) -> Term:
@@ -59,7 +65,8 @@ class Vocabulary:
             )
         if elements := [name for name in self.names if name.startswith(f"{word}[")]:
             return InputError(f"{word} has several parts. Name one, such as {elements[0]}.")
-        return unknown("name", word, self.words if "[" in word else self.names)
+        spelt = [each for each in self.words if self._aliases.get(each, each) == each]
+        return unknown("name", word, spelt if "[" in word else self.names)
 
     def is_discrete(self, term: Term) -> bool:
         return isinstance(term, Name) and term.name in self.states
