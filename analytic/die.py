@@ -49,7 +49,7 @@ class DiePosterior(Posterior):
         if len(faces) == 2 and (excess < 0).sum() == 1:
             excess = (excess >= 0) * 1.0  # two faces leave one point where the other is 0
         if (excess < 0).any():
-            where = f"theta is 0 for {listing(faces[excess < 0])}"
+            where = f"theta is 0 for face {listing(faces[excess < 0])}"
             return Estimate(
                 None, f"There is no single MAP: the density is unbounded where {where}."
             )

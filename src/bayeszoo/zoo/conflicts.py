@@ -52,10 +52,9 @@ def in_counts(
     scores = conflict.of_counts(imagined, seen)
     if not scores.any():
         return []
-    worst = np.unravel_index(scores.argmax(), scores.shape)
-    say = (
-        f"{seen[worst]:,.0f} of {seen[worst[:-1]].sum():,.0f} for {labels()[int(scores.argmax())]}"
-    )
+    first = int(np.isclose(scores, scores.max()).argmax())  # a coin's sides tie but for rounding
+    worst = np.unravel_index(first, scores.shape)
+    say = f"{seen[worst]:,.0f} of {seen[worst[:-1]].sum():,.0f} for {labels()[first]}"
     return [Conflict(name, prior, say, float(scores.max()))]
 
 
