@@ -16,7 +16,11 @@ from bayeszoo.analytic.solvers.glm.landscape import MATTERS, Landscape
 from bayeszoo.analytic.solvers.glm.reference import EASY_WORK, MOST_WORK, check_size
 from bayeszoo.analytic.solvers.integration import Axis, Budget, Integral, Shape, integrate
 from bayeszoo.analytic.solvers.integration.importance import Sampled, by_importance
-from bayeszoo.analytic.solvers.integration.problem import CannotIntegrateError, Problem
+from bayeszoo.analytic.solvers.integration.problem import (
+    CannotIntegrateError,
+    OverBudgetError,
+    Problem,
+)
 from bayeszoo.analytic.solvers.integration.proposal import Bent, Proposal, fitted
 from bayeszoo.analytic.solvers.integration.quadrature import MOST_AXES
 from bayeszoo.analytic.solvers.integration.search import survey
@@ -28,6 +32,7 @@ _MOST_POINTS, _EASY_POINTS = 2e6, 3e5
 _OUTPOSTS = 0.12  # their share of the proposal
 _CHECKED = 64  # points at which the groups' integrals are done again
 _ACCEPTABLE = 0.02
+_MENDINGS = 3
 
 
 class Searched:
@@ -77,7 +82,12 @@ class Searched:
             raise problem.declined("cannot be integrated accurately, because of rounding")
         pilot = Problem(joint, self.axes, Budget(max(easy, min(most / 3, 12_000))), advice)
         proposal = self._with_outposts(fitted(pilot, seen))
-        return by_importance(problem, seen, proposal, 1e-6, _ACCEPTABLE, False)
+        try:
+            return by_importance(problem, seen, proposal, 1e-6, _ACCEPTABLE, False)
+        except OverBudgetError:
+            raise
+        except CannotIntegrateError:  # mending costs several runs, so only a failure gets it
+            return by_importance(problem, seen, proposal, 2e-3, _ACCEPTABLE, False, _MENDINGS)
 
     def _with_outposts(self, proposal: Proposal) -> Proposal:
         """A scale's variance can rest on a far slope with too little mass for a pilot to see."""
