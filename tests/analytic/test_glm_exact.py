@@ -132,6 +132,20 @@ def test_two_rival_lines_are_both_found_and_weighed():
     assert "2 peaks" in " ".join(posterior.notes)
 
 
+def test_rival_peaks_in_many_dimensions_are_all_weighed():
+    """Given sigma the weights are independent, so the evidence is a product of single integrals."""
+    y = np.array([[0.1, -0.4, 0.3, 15.2, 14.7], [0.5, 0.2, -0.3, 6.1, 5.6]] * 2)
+    rows = {"y": y.ravel(), "g": np.repeat(list("abcd"), 5)}
+    prior = ["normal(0, 15)", "nu=1", "sigma=halfnormal(3)"]
+    posterior = bz.GLM("y ~ 0 + g", rows, family="student-t", prior=prior).exact()
+    w, sigma = np.arange(-60, 70, 0.05), np.exp(np.arange(-3, 3.5, 0.1))
+    each = stats.cauchy.pdf(y[:2, :, None, None], w, sigma[:, None]).prod(axis=1)
+    given_sigma = np.prod(each @ stats.norm.pdf(w, 0, 15) * 0.05, axis=0) ** 2
+    evidence = np.log(given_sigma @ (stats.halfnorm.pdf(sigma, 0, 3) * sigma * 0.1))
+    # The t with 15 degrees of freedom has as small a tail past 7.5 as a normal has past 5.
+    assert posterior.log_evidence == pytest.approx(evidence, abs=7.5 * posterior.log_evidence_error)
+
+
 def test_a_mean_that_rests_on_a_far_tail_says_so():
     """exp(w) is lognormal with an sd of 4 in the logarithm, whose mean no 4,000 draws can find."""
     rows = {"y": [1, 2], "x": [0, 0], "one": [1, 1]}

@@ -34,9 +34,15 @@ class Cases(NamedTuple):
     groups: Array | None = None
     notes: tuple[str, ...] = ()
 
-    def part(self, rows: slice) -> "Cases":
+    def part(self, rows: slice | Array) -> "Cases":
         trials, offset, groups = (None if x is None else x[rows] for x in self[1:4])
         return Cases(self.X[rows], trials, offset, groups)
+
+    def distinct(self) -> tuple["Cases", Array]:
+        """Each kind of row once, and every row's place among those."""
+        columns = np.column_stack([each for each in self[:4] if each is not None])
+        _, first, places = np.unique(columns, axis=0, return_index=True, return_inverse=True)
+        return self.part(first), places.ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,6 +202,7 @@ def outcome_table(
         "upper",
         "error",
     ]
+    cases, places = cases.distinct()  # quantiles are dear, and factors make few kinds of row
     table = np.empty((len(columns), len(cases.X)))
     for rows, some in _batches(cases):
         shift, spread = draws.shifts(some)
@@ -223,7 +230,7 @@ def outcome_table(
         steps = (limits[2] - limits[0]) / 8 + width
         ends = [mixture.quantile(*each, steps) for each in zip(levels, limits, strict=True)]
         table[:, rows] = mean, np.sqrt(variance), limits[0], limits[2], sd, *ends, error
-    return dict(zip(columns, table, strict=True))
+    return dict(zip(columns, table[:, places], strict=True))
 
 
 def _noise(family: Observable, means: Array, within: Array, shapes: tuple[Array, ...]) -> Array:
