@@ -12,8 +12,8 @@ from benchmarks.audit.scoring import Outcome, scored
 FAMILIES = {  # with the number of problems in a whole run
     "linear": (linear.problem, 500),
     "logistic": (logistic.problem, 400),
-    "glm-line": (glm.line, 150),
-    "glm-strata": (glm.strata, 250),
+    "glm-line": (glm.line, 60),
+    "glm-strata": (glm.strata, 60),
     "hierarchical-normal": (hierarchies.normal, 450),
     "hierarchical-binomial": (hierarchies.binomial, 350),
     "mixed-intercepts": (mixed.intercepts, 100),

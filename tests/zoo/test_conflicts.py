@@ -15,6 +15,7 @@ from support.zoo import having
 STACK, IRISES = EXAMPLES / "stackloss.csv", EXAMPLES / "irises.csv"
 CLINIC, SEA = EXAMPLES / "simulated_clinic.csv", EXAMPLES / "sea_temperature.csv"
 BEETLES, DYESTUFF = EXAMPLES / "beetles.csv", EXAMPLES / "dyestuff.csv"
+LOOMS = EXAMPLES / "warpbreaks.csv"
 WIDE = {"Intercept": "normal(0, 100)", "air_flow": "normal(0, 10)"}
 SPREAD = {"y": np.linspace(-30, 30, 12) + 100, "se": np.ones(12)}
 RATES = {"successes": np.arange(10, 70, 5), "trials": [200] * 12}
@@ -45,6 +46,7 @@ AT_ODDS = [
     ("sigma", lambda: stack(noise=0.5)),
     ("w[", in_concert),
     ("w[", lambda: bz.Logistic("p(killed, exposed) ~ log_dose", BEETLES, prior="normal(0, 1)")),
+    ("alpha", lambda: bz.GLM("breaks ~ 1", LOOMS, family="negbin", prior="alpha=gamma(100, 1)")),
     ("mu", lambda: bz.HierarchicalNormal(**SPREAD, prior="mu=normal(0, 5)")),
     ("tau", lambda: bz.HierarchicalNormal(**SPREAD, prior="tau=halfnormal(1)")),
     (
