@@ -55,6 +55,27 @@ def text_of(path):
     return html.unescape(re.sub(r"<[^>]+>", " ", body.partition("<body>")[2])).strip()
 
 
+@pytest.mark.parametrize(
+    ("formula", "words", "contrast"),
+    [
+        ("y ~ h / x", "“q” rather than “p”, where x is at its mean", [-1, 1, 0]),
+        ("y ~ h * x", "“q” rather than “p”, where x is at its mean", [-1, 1, 0]),
+        (
+            "y ~ S(h) / x",
+            "“q” rather than the average of its levels, where x is at its mean",
+            [-1 / 3, 2 / 3, -1 / 3],
+        ),
+        ("y ~ 0 + S(h) * x", "h is “r”, where x is at its mean", [0, 0, 1]),
+        ("y ~ 0 + h * x", "h is “r”, where x is at its mean", [0, 0, 1]),
+    ],
+)
+def test_a_difference_at_the_mean_does_not_depend_on_the_coding(rows, formula, words, contrast):
+    h = np.resize(["p", "q", "r"], len(rows))
+    model = bz.Linear(formula, rows.assign(h=h, y=rows["y"] + 6 * (h == "q")), **FLAT)
+    levels = predicted(model, x=[rows["x"].mean()] * 3, h=list("pqr"))
+    assert levels @ contrast == said(model, f"{words}, the expected y is about # ")
+
+
 def test_an_interaction_is_worded_as_the_predictions_have_it(rows):
     model, mean = bz.Linear("y ~ x * g", rows, **FLAT), rows["x"].mean()
     a, b, a_next, b_next = predicted(model, x=[mean, mean, mean + 1, mean + 1], g=list("abab"))

@@ -194,10 +194,9 @@ class _Words:
         if design.row_weights is not None:
             sizes = self.rows.numbers(design.row_weights)
         factors = {
-            weights[place]: math.prod(
-                float(np.average(values.numbers(p), weights=sizes)) for p in parts
-            )
-            for place, parts in meaning.companions.items()
+            weights[place]: times
+            * math.prod(float(np.average(values.numbers(p), weights=sizes)) for p in parts)
+            for place, (times, parts) in meaning.companions.items()
         }
         return self.teller.posterior.combination({weight: 1.0, **factors})
 

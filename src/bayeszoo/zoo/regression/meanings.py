@@ -11,6 +11,8 @@ from bayeszoo.data.formula.parts import BASES, SCALINGS, Part
 LOG_BASES = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}
 _COMPARISONS = ("is", "Eq", "NotEq", "Lt", "LtE", "Gt", "GtE", "BitAnd", "BitOr")
 
+type _Column = tuple[Block, Mapping[Part, str]]  # of the matrix, with the level of each part
+
 
 @dataclass(frozen=True)
 class Change:
@@ -35,8 +37,8 @@ class Meaning:
     within, zeroed
         It holds only at these levels, and where these other parts are 0.
     companions
-        The weights that join it where uncentred parts are not 0, each times those parts. None if
-        that depends on yet another factor.
+        The weights that join it where uncentred parts are not 0, each times a number and those
+        parts. None if that depends on yet another factor.
     """
 
     place: int
@@ -44,7 +46,7 @@ class Meaning:
     within: tuple[str, ...]
     zeroed: tuple[Part, ...]
     columns: tuple[str, ...]
-    companions: Mapping[int, tuple[Part, ...]] | None
+    companions: Mapping[int, tuple[float, tuple[Part, ...]]] | None
 
     def conditions(self, design: Design, at_means: bool = False) -> list[str]:
         def said(part: Part) -> str:
@@ -81,7 +83,7 @@ def meanings(design: Design) -> tuple[list[Meaning], list[str]]:
             continue
         changes = tuple(_change(design, part, cell[part]) for part in moving)
         within = tuple(f"where {p.column} is “{cell[p]}”" for p in cell if p in block.full)
-        companions = _companions(design, cell, others)
+        companions = _companions(design, cells[place], others)
         found.append(Meaning(place, changes, within, zeroed, columns, companions))
     told = {column for meaning in found for column in meaning.columns}
     return found, [column for column in tangled if column in curved or column not in told]
@@ -133,18 +135,35 @@ def _zeroed(block: Block, others: Sequence[Block]) -> tuple[Part, ...] | None:
 
 
 def _companions(
-    design: Design, cell: Mapping[Part, str], others: Mapping[int, tuple[Block, Mapping[Part, str]]]
-) -> dict[int, tuple[Part, ...]] | None:
+    design: Design, own: _Column, others: Mapping[int, _Column]
+) -> dict[int, tuple[float, tuple[Part, ...]]] | None:
     found = {}
     for place, (block, other) in others.items():
-        extra = tuple(part for part in other if part not in cell)
+        extra = tuple(part for part in other if part not in own[1])
         is_still = any(not is_uncentred(design, p) and p not in block.full for p in extra)
-        if is_still or any(cell.get(part, level) != level for part, level in other.items()):
+        factors = [part for part in other if part in own[1] and design.is_factor(part)]
+        times = math.prod(_moved(design, part, own, (block, other)) for part in factors)
+        if is_still or not times:
             continue
         if any(part in block.full for part in extra):
             return None
-        found[place] = extra
+        found[place] = times, extra
     return found
+
+
+def _moved(design: Design, factor: Part, own: _Column, other: _Column) -> float:
+    """The factor's code in the other column at this one's level, less its code at the baseline.
+
+    The two may code it differently: `g + g:x` has contrasts of g, and then a slope for every level.
+    """
+    levels, level = design.levels[factor.text], own[1][factor]
+    coded, is_full = other[1][factor], factor in other[0].full
+    if factor.kind == "S":
+        code = (level == coded) - (level == levels[0] and not is_full)
+        base = is_full / len(levels)
+    else:
+        code, base = level == coded, coded == levels[0]
+    return code - base * (factor not in own[0].full)
 
 
 def _at_zero(design: Design, part: Part) -> str:
