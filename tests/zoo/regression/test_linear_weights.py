@@ -23,9 +23,10 @@ def assert_same(one, other):
     assert one.mle()["sigma"] == pytest.approx(other.mle()["sigma"])
 
 
-def test_a_weight_repeats_its_row(rows):
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ scale(x) * center(t)"])
+def test_a_weight_repeats_its_row(rows, formula):
     repeated = rows.loc[rows.index.repeat(rows.k)]
-    assert_same(bz.Linear("y ~ x", rows, weights="k"), bz.Linear("y ~ x", repeated))
+    assert_same(bz.Linear(formula, rows, weights="k"), bz.Linear(formula, repeated))
 
 
 def test_two_halves_of_a_row_make_one(rows):

@@ -19,7 +19,7 @@ from bayeszoo.data.formula.design import (
     fitted_columns,
     scaling_size,
 )
-from bayeszoo.data.formula.matrix import Values, legendre, level_index
+from bayeszoo.data.formula.matrix import Values, checked_weights, legendre, level_index
 from bayeszoo.data.formula.notes import design_notes
 from bayeszoo.data.formula.parts import DECLARED, FACTORS, Part
 from bayeszoo.data.formula.syntax import expand_dot, parse_formula, quoted
@@ -65,7 +65,9 @@ def learn_design(
     dates = _date_orders(inner, columns, table, reduce)
     while waiting:
         ready = [part for part in waiting if not _waits_for(part, waiting, labelled)]
-        summarise = partial(_summarise, ready, columns, dict(levels), dict(scalings), dates)
+        summarise = partial(
+            _summarise, ready, columns, row_weights, dict(levels), dict(scalings), dates
+        )
         summaries = reduce(summarise, _merge) if reduce else summarise(table)
         if not summaries:
             raise InputError(f"There are no complete rows to learn {ready[0].text} from.")
@@ -126,13 +128,14 @@ def _waits_for(part: Part, waiting: Sequence[Part], labelled: Sequence[Part]) ->
 def _summarise(
     parts: Sequence[Part],
     columns: Sequence[str],
+    row_weights: str | None,
     levels: Mapping[str, Sequence[str]],
     scalings: Mapping[str, Sequence[float]],
     dates: Mapping[str, str],
     table: Table,
 ) -> dict[Part, Any]:
     table = table.complete(columns)
-    values = Values(table, levels, scalings, dates)
+    values, weights = Values(table, levels, scalings, dates), checked_weights(table, row_weights)
     summaries: dict[Part, Any] = {}
     for part in parts if len(table) else ():
         if not scaling_size(part):
@@ -146,7 +149,7 @@ def _summarise(
         elif "df" in part.settings:
             summaries[part] = _Sample((np.array(x),))
         else:
-            summaries[part] = _Moments.of(x)
+            summaries[part] = _Moments.of(x, weights)
     return summaries
 
 
@@ -238,29 +241,36 @@ class _Levels:
 
 @dataclass(frozen=True)
 class _Moments:
-    count: int
+    count: float
     mean: float
     spread: float  # the root of the sum of squares about the mean
     least: float
     most: float
 
     @classmethod
-    def of(cls, x: Array) -> "_Moments":
-        unit = float(np.abs(x).max()) or 1.0
-        spread = float(np.std(x / unit)) * unit * len(x) ** 0.5
-        return cls(len(x), float(x.mean()), spread, float(x.min()), float(x.max()))
+    def of(cls, x: Array, weights: Array | None) -> "_Moments":
+        """The range is of every row, since even one of no weight must have a value in a basis."""
+        unit, ends = float(np.abs(x).max()) or 1.0, (float(x.min()), float(x.max()))
+        if weights is None:
+            return cls(
+                len(x), float(x.mean()), float(np.std(x / unit)) * unit * len(x) ** 0.5, *ends
+            )
+        count = float(weights.sum())
+        mean = float(weights / (count or 1.0) @ x)
+        return cls(count, mean, float(weights @ ((x - mean) / unit) ** 2) ** 0.5 * unit, *ends)
 
     def __add__(self, other: "_Moments") -> "_Moments":
         count, gap = self.count + other.count, other.mean - self.mean
-        between = gap * (self.count * other.count / count) ** 0.5
+        share = other.count / (count or 1.0)
+        between = gap * (self.count * share) ** 0.5
         spread = float(np.hypot(np.hypot(self.spread, other.spread), between))
         least, most = min(self.least, other.least), max(self.most, other.most)
-        return _Moments(count, self.mean + gap * other.count / count, spread, least, most)
+        return _Moments(count, self.mean + gap * share, spread, least, most)
 
     def settle(self, part: Part) -> Sequence[float]:
         if part.kind == "center":
             return self.mean, 1.0
-        if self.least == self.most:
+        if self.least == self.most or (part.kind == "scale" and not self.spread):
             raise InputError(f"{part.text} is undefined, as {part.arguments[0].text} never varies.")
         if part.kind == "scale":
             return self.mean, self.spread / self.count**0.5

@@ -59,12 +59,16 @@ def offsets_of(design: Design, table: "Table") -> Array | None:
 
 def row_weights_of(design: Design, table: "Table") -> Array | None:
     """How many rows each row counts as, or None if the design has no such column."""
-    if design.row_weights is None:
+    return checked_weights(table, design.row_weights)
+
+
+def checked_weights(table: "Table", column: str | None) -> Array | None:
+    if column is None:
         return None
-    weights = table.numbers(design.row_weights)
+    weights = table.numbers(column)
     if (bad := (weights < 0) | (weights > MAX_WEIGHT)).any():
         why = f"cannot be a row's weight, which must lie between 0 and {MAX_WEIGHT:g}."
-        raise table.refusal(int(bad.argmax()), design.row_weights, why)
+        raise table.refusal(int(bad.argmax()), column, why)
     return weights
 
 
