@@ -33,6 +33,19 @@ def test_an_effect_is_the_prediction_with_the_others_held(table, formula, by):
         np.testing.assert_array_less(abs(found[ours] - exact[theirs]) / exact.mean_sd, 0.15)
 
 
+def test_a_groups_line_has_its_parents_effects_and_its_own_predictors(table):
+    inner = np.resize(["p", "q", "r"], len(table))
+    odd = table.g.isin(["g1", "g3"])
+    rows = table.assign(inner=inner, kind=np.where(inner == "p", "u", "v"))
+    rows["y"] += 9 * odd + 5 * (inner == "p")
+    model = bz.Linear("y ~ x + kind + (1 | g / inner)", rows)
+    found = bz.effects(model, "x", "g:inner").reset_index().iloc[::20]
+    new = found["g:inner"].str.split(":", expand=True).set_axis(["g", "inner"], axis=1)
+    exact = model.exact().predict(new.assign(x=found.x, kind=np.where(new.inner == "p", "u", "v")))
+    misses = (found["median"].to_numpy() - exact["mean"]) / exact.mean_sd
+    np.testing.assert_array_less(abs(misses), 0.15)
+
+
 @pytest.mark.parametrize(("family", "link"), [("poisson", np.exp), ("binomial", special.expit)])
 def test_an_effect_is_on_the_scale_of_the_outcome(family, link):
     model = fit(family, "y ~ 0 + x", simulated(family, 1, rows=61))

@@ -1,11 +1,13 @@
 """A quick version of benchmarks/checks.py, and the residuals."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 import bayeszoo as bz
 from bayeszoo.zoo.checks.outcomes import FAMILIES
+from bayeszoo.zoo.checks.residuals import residuals
 from benchmarks.check_cases import FAULTS, fit, simulated, with_fault
 from benchmarks.checks import PLAIN, VARYING, alarms
 
@@ -75,6 +77,20 @@ def test_a_family_is_scipys(family, given, known):
 def test_residuals_are_standard_normal_under_the_model(family):
     found = bz.residuals(fit(family, PLAIN, simulated(family, 1, 500)))
     assert stats.kstest(found.residual, "norm").pvalue > 1e-3
+
+
+@pytest.mark.parametrize("family", ["normal", "poisson"])
+def test_a_right_model_of_pairs_keeps_to_the_residuals_band(family):
+    """Each group's effect follows its two rows, which leaves residuals with an sd near 0.6."""
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(100), 2)
+    level = rng.normal(3, 1, 100)[g]
+    y = rng.normal(level, 0.3) if family == "normal" else rng.poisson(np.exp(level))
+    found = residuals(fit(family, "y ~ 1 + (1 | g)", pd.DataFrame({"y": y, "g": g})), 0)
+    # The 200 residuals are 100 pairs, so their sd has a relative error of 0.07.
+    assert np.sqrt(np.mean(found.sds**2)) == pytest.approx(found.values.std(), rel=0.25)
+    assert found.values.std() < 0.75
+    band, points = found.picture().panels[1].marks
+    assert np.mean((band.lower < points.y) & (points.y < band.upper)) > 0.8
 
 
 def test_a_residual_is_the_score_of_the_exact_predictive():

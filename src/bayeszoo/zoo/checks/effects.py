@@ -75,16 +75,37 @@ class Effects:
     def lines(self, of: str, by: str | None, most: int | None = None) -> list[Line]:
         if by is None:
             return [self._line("", of, {})]
-        if by not in self.predictors:
+        if by in self.groupings:
             membership = self.groupings[by]
             places = _spread_over(len(membership.groups), most)
-            return [self._line(membership.groups[i], of, {}, (membership, i)) for i in places]
+            return self._of_groups(membership, places, of)
         other = self.predictors[by]
         values = np.unique(other.values)
         if not other.levels and len(values) > 3:
             values = np.unique(other.quantiles([0.1, 0.5, 0.9], self.rows.weights))
         values = values[_spread_over(len(values), most)]
         return [self._line(_text(other, value), of, {by: value}) for value in values]
+
+    def _of_groups(self, membership: Membership, places: Array, of: str) -> list[Line]:
+        """A class's line has its school's effects too, and a child's has that child's own sex."""
+        firsts = np.zeros(len(membership.groups), int)
+        firsts[membership.places] = np.arange(len(self.rows))
+
+        def is_fixed(values: Array) -> bool:
+            return np.array_equal(values[firsts][membership.places], values)
+
+        around = [each for each in self.rows.memberships if is_fixed(each.places)]
+        own = {name: p.values for name, p in self.predictors.items() if is_fixed(p.values)}
+        seen = np.isin(places, membership.places)  # a group may have only rows of weight 0
+        return [
+            self._line(
+                membership.groups[place],
+                of,
+                {name: values[row] for name, values in own.items()},
+                [(each, each.places[row]) for each in around],
+            )
+            for place, row in zip(places[seen], firsts[places[seen]], strict=True)
+        ]
 
     def frame(self, of: str, by: str | None) -> "pd.DataFrame":
         import pandas as pd
@@ -118,7 +139,10 @@ class Effects:
             f"Posterior medians, with {100 * self.level:g}% intervals for the expected outcome."
         ]
         caption += [f"Unless it varies, each is held: {joined(held, 10)}."] * bool(held)
-        caption += ["But for a group's own line, group effects are 0."] * bool(self.groupings)
+        if self.groupings:
+            caption.append(
+                "Group effects are 0, but a group's own line has all that its rows have in common."
+            )
         caption += [f"These are {len(shown)} of {len(names)} predictors."] * (
             not of and shown != names
         )
@@ -206,7 +230,7 @@ class Effects:
         label: str,
         of: str,
         held: Mapping[str, float],
-        group: tuple[Membership, int] | None = None,
+        groups: Sequence[tuple[Membership, int]] = (),
     ) -> Line:
         predictor = self.predictors[of]
         seen = np.unique(predictor.values)
@@ -214,10 +238,10 @@ class Effects:
         if predictor.is_date:
             x = np.unique(np.clip(x.round(), seen[0], seen[-1]))
         try:
-            eta = self._eta(of, x, held, group)
+            eta = self._eta(of, x, held, groups)
         except InputError:  # the formula has no value somewhere between the rows
             x = seen[_spread_over(len(seen), _STEPS)]
-            eta = self._eta(of, x, held, group)
+            eta = self._eta(of, x, held, groups)
         means = self.rows.family(eta, {}, np.ones(len(x))).mean
         tail, near = (1 - self.level) / 2, 0.5 / len(eta) ** 0.5
         shares = [0.5, tail, 1 - tail, 0.5 - 4 * near, 0.5 + 4 * near]
@@ -225,7 +249,7 @@ class Effects:
         return Line(label, x, centre, lower, upper, (above - below) / 8)
 
     def _eta(
-        self, of: str, x: Array, held: Mapping[str, float], group: tuple[Membership, int] | None
+        self, of: str, x: Array, held: Mapping[str, float], groups: Sequence[tuple[Membership, int]]
     ) -> Array:
         values = {
             name: np.full(len(x), value) for name, value in (self.typical | dict(held)).items()
@@ -234,10 +258,9 @@ class Effects:
         design, table = self.rows.design, Table.of(cells)
         table.reading = self.rows.table.reading
         offsets = matrix.offsets_of(design, table)
-        draws = self.draws if group is None else self._with_effects
+        draws = self._with_effects if groups else self.draws
         eta = draws["w"] @ matrix.design_matrix(design, table).T
-        if group is not None:
-            membership, place = group
+        for membership, place in groups:
             Z = matrix.effects_matrix(design, membership.grouping, table)
             eta += membership.u(draws)[:, place] @ Z.T
         return eta if offsets is None else eta + offsets

@@ -26,13 +26,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LISTED = 5
+_LEVERAGE_DRAWS = 400
 _MOST_PREDICTORS = 4
 _MOST_LEVELS = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
-    """`errors` are NaN where too few draws reach an outcome to say. `rows` are a regression's."""
+    """`errors` are NaN where too few draws reach an outcome to say. `rows` are a regression's.
+
+    `sds` are the residuals' own under a right model: under 1 where the fit follows its rows.
+    """
 
     names: Array
     y: Array
@@ -43,6 +47,7 @@ class Residuals:
     seed: int
     rows: Rows | None = None
     remarks: Sequence[str] = ()
+    sds: Array | float = 1.0
 
     def frame(self) -> "pd.DataFrame":
         import pandas as pd
@@ -56,12 +61,21 @@ class Residuals:
     @property
     def reading(self) -> str:
         size = len(self.y)
-        beyond, limit = int((abs(self.values) > 1.96).sum()), -special.ndtri(0.025 / size)
+        beyond, limit = int((abs(self.values) > 1.96).sum()), -self._quantiles(0.025 / size)
+        expected = 2 * size * np.mean(special.ndtr(-1.96 / self.sds))
         return (
             f"Of {size:,} residuals, {beyond:,} {'lies' if beyond == 1 else 'lie'} beyond ±1.96, "
-            f"where a right model has about {0.05 * size:,.1f}, and seldom any beyond "
+            f"where a right model has about {expected:,.1f}, and seldom any beyond "
             f"±{limit:.1f}."
         ) + "".join(f" {remark}" for remark in self.remarks)
+
+    def _quantiles(self, shares: Array | float) -> Array:
+        """Of the residual of a row taken at random, if the model is right."""
+        sds = np.quantile(self.sds, np.linspace(0.0025, 0.9975, 200))
+        x = np.linspace(-8, 0, 801) * sds[-1]
+        below = special.ndtr(x[:, None] / sds).mean(axis=1)
+        scores = special.ndtri(shares)
+        return -np.sign(scores) * np.interp(-abs(scores), special.ndtri(below), x)
 
     def sections(self) -> list[Section]:
         order = np.argsort(-abs(self.values))
@@ -116,7 +130,8 @@ class Residuals:
         ends = np.geomspace(1, (size + 1) / 2, 300).round().astype(int)
         ranks = np.unique(np.r_[ends, size + 1 - ends])
         levels = np.array([[0.5], [0.005], [0.995]])
-        x, lower, upper = special.ndtri(special.betaincinv(ranks, size + 1 - ranks, levels))
+        shares = special.betaincinv(ranks, size + 1 - ranks, levels)
+        x, (lower, upper) = special.ndtri(shares[0]), self._quantiles(shares[1:])
         marks = [
             Band(x, lower, upper, colour=GREY, label="99% for each rank, if the model is right"),
             Points(x, np.sort(self.values)[ranks - 1], colour=INK),
@@ -134,32 +149,46 @@ def residuals(
     rows = rows or rows_of(model, "A residual")
     rows, remarks = rows.one_by_one(rng) if spell_out else (rows, [])
     draws = model.exact().draw(min(draw_count(4 * len(rows), 200), 2000), rng)
-    expected, values, errors = np.empty((3, len(rows)))
+    expected, values, errors, sds = np.empty((4, len(rows)))
     for run in blocks(len(rows), size_of(draws)):
         outcomes = rows.at(draws, run)
         expected[run] = outcomes.mean.mean(axis=0)
         below, above = outcomes.tails(rows.y[run])
         step = np.exp(outcomes.log_density(rows.y[run])) if outcomes.is_count else 0.0
-        values[run], errors[run] = _scores(below, step, above, rng)
-    return Residuals(
-        rows.numbers, rows.y, expected, values, errors, rows.family.is_count, seed, rows, remarks
-    )
+        tail, signs = _nearer_tail(below, step, above, rng)
+        (values[run], errors[run]), sds[run] = _scores(tail, signs), _sds(tail)
+    found = rows.numbers, rows.y, expected, values, errors
+    return Residuals(*found, rows.family.is_count, seed, rows, remarks, sds)
 
 
-def _scores(
+def _nearer_tail(
     below: Array, step: Array | float, above: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """From the nearer tail, which keeps its digits however far out the outcome lies."""
+    """It keeps its digits however far out the outcome lies. The sign is 1 for the lower one."""
     place = rng.random(below.shape[1])
     below, above = below + place * step, above + (1 - place) * step
     is_low = below.mean(axis=0) < 0.5
-    tail = np.where(is_low, below, above)
+    return np.where(is_low, below, above), np.where(is_low, 1, -1)
+
+
+def _sds(tail: Array) -> Array:
+    """The score at one draw is standard normal, and the part h of its variance is between draws.
+
+    That is the row's leverage. The mean score is left with 1 - h, and a residual is that mean in
+    units of the predictive's sd, whose square is 1 + h.
+    """
+    scores = special.ndtri(np.clip(tail[:_LEVERAGE_DRAWS], 1e-300, 1 - 1e-16))
+    h = np.minimum(scores.var(axis=0), 0.99)
+    return np.sqrt((1 - h) / (1 + h))
+
+
+def _scores(tail: Array, signs: Array) -> tuple[Array, Array]:
     share = tail.mean(axis=0)
     scores = special.ndtri(np.maximum(share, 1e-300))
     with np.errstate(all="ignore"):
         relative = (tail / share).std(axis=0) / np.sqrt(len(tail))
         errors = relative * share * np.sqrt(2 * np.pi) * np.exp(scores**2 / 2)
-    return np.where(is_low, scores, -scores), np.where(relative < 0.3, errors, np.nan)
+    return signs * scores, np.where(relative < 0.3, errors, np.nan)
 
 
 def _through_twin(model: Model[Any], rng: np.random.Generator, seed: int) -> Residuals:
@@ -171,7 +200,9 @@ def _through_twin(model: Model[Any], rng: np.random.Generator, seed: int) -> Res
     y, replicates, _ = (np.hstack(parts) for parts in zip(*found.values(), strict=True))
     # The outcome counts among its own replicates, so that one beyond them all has a finite score.
     pool = np.vstack([replicates, y])
-    values, errors = _scores(1.0 * (pool < y), 1.0 * (pool == y), 1.0 * (pool > y), rng)
+    values, errors = _scores(
+        *_nearer_tail(1.0 * (pool < y), 1.0 * (pool == y), 1.0 * (pool > y), rng)
+    )
     is_count = replicates.dtype.kind in "iub"
     return Residuals(
         names, y.astype(float), replicates.mean(axis=0), values, errors, is_count, seed
