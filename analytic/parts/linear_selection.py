@@ -19,11 +19,15 @@ _LEVEL = 1e-7  # nats of evidence that count as no difference
 
 
 def leave_one_out(
-    posterior: LinearPosterior, X: Array, y: Array, weights: Array | None = None
+    posterior: LinearPosterior,
+    X: Array,
+    y: Array,
+    weights: Array | None = None,
+    numbers: Array | None = None,
 ) -> Array:
     """log p(y_i | every other row), for each row of the data that made this posterior.
 
-    A row that counts `weights` times, at least once, loses one of those.
+    A row that counts `weights` times, at least once, loses one of those. `numbers` name the rows.
     """
     counts = np.ones(len(y)) if weights is None else weights
     starts = range(0, len(y), 2048)
@@ -42,7 +46,8 @@ def leave_one_out(
         try:
             without = replace(posterior.regression, data=data).solve()
         except InputError as error:
-            raise InputError(f"Data row {i + 1} cannot be left out. {error}") from None
+            row = f"Fitted row {i + 1}" if numbers is None else f"Row {numbers[i]}"
+            raise InputError(f"{row} cannot be left out. Without it: {error}") from None
         densities[i] = posterior.log_normaliser - without.log_normaliser
     return densities
 

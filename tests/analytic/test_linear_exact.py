@@ -349,7 +349,7 @@ def test_leave_one_out_equals_fitting_again(weights, noise):
 def test_a_row_whose_absence_leaves_an_improper_posterior_is_named():
     X, y = sample()
     X[:, 2] = np.arange(12) == 6
-    with pytest.raises(InputError, match=r"row 7 cannot be left out.*x2 is all zeros"):
+    with pytest.raises(InputError, match=r"ow 7 cannot be left out.*x2 is all zeros"):
         leave_one_out(regression(X, y, "flat", "jeffreys").solve(), X, y)
 
 

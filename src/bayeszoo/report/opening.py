@@ -74,8 +74,8 @@ class Opening:
         given = "All of this rests on the model and its priors."
         if any(not math.isnan(row["lower"]) for row in self.result.rows.values()):
             given = (
-                f"Each {level} interval holds the true value with a chance of {level}, if the model "
-                "and its priors are right."
+                f"Each {level} interval holds the true value with a chance of {level}, if the "
+                "model and its priors are right."
             )
         yield Line(f"{self.account.reading.strip()} {given}".strip(), "How to read this.")
         count = f"Observations: {model.n:,}." * bool(model.n)

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import bayeszoo as bz
+from bayeszoo.zoo.checks.comparing import Ranking
+from bayeszoo.zoo.checks.loo import LeftOut
 from benchmarks.check_cases import fit, simulated
 
 PROPER = "--prior", "normal(0,2)", "--noise", "halfnormal(2)"
@@ -143,3 +145,36 @@ def test_a_rival_that_is_no_model_is_refused(cli, file, rival, cause):
     status, _, err = cli("exact", "linear", file, "--formula", "y ~ x", "--against", rival)
     assert status == 2
     assert cause in " ".join(err.split())
+
+
+def test_a_jacobian_is_of_the_column_that_is_predicted():
+    rng = np.random.default_rng(2)
+    before = rng.uniform(80, 120, 40)
+    rows = {"before": before, "after": before * rng.lognormal(-0.7, 0.1, 40)}
+
+    def elpds(*formulas):
+        table = bz.loo(*(bz.Linear(formula, rows) for formula in formulas)).table()
+        return table.elpd[list(formulas)].to_numpy()
+
+    pair = "I(before - after) ~ before", "log(before / after) ~ before"
+    alone = [bz.loo(bz.Linear(formula, rows)).table().elpd.item() for formula in pair]
+    np.testing.assert_allclose(elpds(*pair), alone - np.array([0, np.log(rows["after"]).sum()]))
+    with pytest.raises(bz.InputError, match="depends on which of those is predicted"):
+        elpds("I(before - after) ~ 1", "log(before / after) ~ 1")
+    assert np.isfinite(elpds("I(before / after) ~ 1", "log(before / after) ~ 1")).all()
+
+
+def test_the_rival_that_is_too_close_to_call_is_the_one_named():
+    """The second trails by little but steadily, and the third by more but erratically."""
+    signs, ones = np.resize([1.0, -1.0], 100), np.ones(100)
+    densities = {"best": 0 * ones, "steady": -0.06 * ones, "erratic": signs - 0.1}
+    found = {name: LeftOut.exactly(ones, ones, ones, each, 0) for name, each in densities.items()}
+    finding = Ranking({}, found, (), 0).finding
+    assert "“best” leads “erratic” by 10 " in finding
+    assert finding.endswith("Clearly worse: “steady”.")
+
+
+def test_the_rival_that_has_no_bayes_factor_is_named(table):
+    given = {"prior": "normal(0, 2)", "noise": 1}
+    found = bz.loo(*(bz.Linear(f, table, **given) for f in ("y ~ x", "y ~ x + (1|g)")))
+    assert "For 'y ~ x + (1|g)': There is no Bayes factor" in " ".join(str(found).split())

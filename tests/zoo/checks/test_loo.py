@@ -172,3 +172,20 @@ def test_the_smoothing_is_that_of_arviz():
     theirs, their_shapes = array_stats.psislw(-ratios.T)
     np.testing.assert_allclose(shapes, their_shapes, atol=1e-6)
     np.testing.assert_allclose(log_weights.T, theirs, atol=1e-6)
+
+
+def test_a_row_that_cannot_be_left_out_has_its_spreadsheets_number(tmp_path):
+    (file := tmp_path / "rows.csv").write_text("y,g\n1,a\n,a\n3,a\n2,a\n5,b\n")
+    model = bz.Linear("y ~ g", file, prior="flat", noise=1, drop_missing=True)
+    for leave_out in model.loo, lambda: bz.loo(model):
+        with pytest.raises(bz.InputError, match=r"Row 6 cannot be left out\. Without it: "):
+            leave_out()
+
+
+def test_rows_with_other_groups_are_not_those_of_a_fit():
+    table = simulated("normal", 1, 60, groups=4)
+    table["y"] += 5 * (table.g == "g0")
+    model = fit("normal", "y ~ x + (1 | g)", table)
+    assert len(bz.residuals(model, data=table[::-1])) == 60
+    with pytest.raises(bz.InputError, match="not the 60 rows"):
+        bz.residuals(model, data=table.replace({"g": {"g0": "g1", "g1": "g0"}}))

@@ -131,3 +131,25 @@ def test_the_command_line_shows_effects_on_request_and_predicts(cli, tmp_path):
         ["new", "false", "true"],
     )
     assert "'M99'" in err
+
+
+def test_only_a_prediction_with_no_group_is_said_to_be_for_the_population():
+    rows = {"y": np.arange(24.0) % 7, "a": np.arange(24) % 3, "b": np.arange(24) % 2}
+    posterior = bz.Linear("y ~ 1 + (1 | a / b)", rows, noise=1).exact()
+    assert "population" not in " ".join(posterior.predict({"a": [1]}).attrs["notes"])
+    assert "population" in " ".join(posterior.predict({"b": [1]}).attrs["notes"])
+
+
+def test_weights_that_add_up_to_too_few_rows_are_named_as_the_cause():
+    rows = {"y": np.arange(20.0), "g": np.arange(20) % 4, "share": np.full(20, 0.05)}
+    with pytest.raises(bz.InputError, match="'share' add up to 1,"):
+        bz.Linear("y ~ 1 + (1 | g)", rows, weights="share").exact()
+
+
+def test_a_grouping_that_is_also_a_factor_is_remarked_on_and_keeps_its_effects():
+    rows = {"y": np.arange(24.0) % 7, "x": np.arange(24.0), "g": list("abc") * 8}
+    model = bz.Linear("y ~ x + g + (1 | g)", rows, noise=1)
+    assert "both a weight and a varying intercept" in " ".join(model.notes)
+    assert "both" not in " ".join(bz.Linear("y ~ x + g + (0 + x | g)", rows).notes)
+    line, exact = bz.effects(model, "x", "g").iloc[0], model.exact().predict({"x": [0], "g": ["a"]})
+    assert line.upper == pytest.approx(exact.mean_upper[0], abs=0.25 * exact.mean_sd[0])

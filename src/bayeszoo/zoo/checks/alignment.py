@@ -1,9 +1,10 @@
 """Making rivals' densities comparable: the same outcomes, in the same rows, on the same scale."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from bayeszoo.zoo.checks.loo import LeftOut
 from bayeszoo.zoo.checks.rows import Rows
 from bayeszoo.zoo.contract import Accumulates, Model
 from bayeszoo.zoo.entry import Entry
+from bayeszoo.zoo.wording import joined
 
 
 class Seen(NamedTuple):
@@ -147,11 +149,31 @@ def _shared_rows(rivals: Mapping[str, Rival], rows: Mapping[str, Rows]) -> Array
 
 
 def _outcome_of(rows: Mapping[str, Rows]) -> str | None:
-    """The one column of which all the responses are functions, if they are measurements."""
+    """The column that is in every response and that no model is given, if they are measurements."""
     first, *others = (columns_of([each.design.parsed.response]) for each in rows.values())
+    given = {fold(name) for each in rows.values() for name in each.design.predictors}
     shared = [c for c in first if all(fold(c) in map(fold, each) for each in others)]
-    is_count = any(each.family.is_count for each in rows.values())
-    return shared[0] if shared and not is_count else None
+    shared = [column for column in shared if fold(column) not in given]
+    if not shared or any(each.family.is_count for each in rows.values()):
+        return None
+    if len(shared) > 1 and len({len(each) for each in rows.values()}) == 1:
+        _refuse_ambiguous(rows, shared)
+    return shared[0]
+
+
+def _refuse_ambiguous(rows: Mapping[str, Rows], columns: Sequence[str]) -> None:
+    """a / b and log(a / b) compare alike whichever is predicted, but a - b and a / b do not."""
+    gaps = {}
+    for column in columns:
+        with suppress(InputError):
+            logs = [_on_own_scale(each, column)[1] for each in rows.values()]
+            gaps[column] = np.diff(logs, axis=0)
+    if not all(np.allclose(a, b, rtol=0, atol=1e-4) for a, b in pairwise(gaps.values())):
+        raise InputError(
+            f"The responses are made of {joined(gaps)}, and the comparison depends on which of "
+            "those is predicted. Make the one that is known a predictor in some model, or add a "
+            "rival whose response is the other alone."
+        )
 
 
 def _on_own_scale(rows: Rows, column: str) -> tuple[Array, Array]:

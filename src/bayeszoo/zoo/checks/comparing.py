@@ -84,7 +84,7 @@ class Ranking:
     def finding(self) -> str:
         best, *others = self.rows
         level = [row for row in others if not self._is_clearly_worse(row)]
-        near = others[0]
+        near = (level or others)[0]
         lead, se = -near["difference"], near["difference_se"]
         gap = f"{figure(lead, se)} in log density, with a standard error of {figure(se, se)}"
         first, second = (f"“{row['model']}”" for row in (best, near))

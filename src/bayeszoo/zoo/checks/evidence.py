@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 from bayeszoo.core.errors import InputError
 from bayeszoo.core.settings import setting
-from bayeszoo.zoo.checks.alignment import Rival, Seen, aligned, refuse_unlike
+from bayeszoo.zoo.checks.alignment import Rival, Seen, aligned, naming, refuse_unlike
 from bayeszoo.zoo.checks.rows import rows_of
 from bayeszoo.zoo.contract import Model, Regresses
 from bayeszoo.zoo.registry import OWN_MODEL
@@ -61,7 +62,16 @@ def log_bayes_factor(model: Model[Any], other: Model[Any]) -> float:
 
 def factor_section(rivals: Mapping[str, Rival]) -> Section:
     """Over the first, whose own evidence stands as its posterior gives it."""
-    totals = {name: log_evidence(rival) for name, rival in rivals.items()}
+    totals, refusals = {}, {}
+    for name, rival in rivals.items():
+        try:
+            totals[name] = log_evidence(rival)
+        except NoFactorError as refusal:
+            refusals[name] = refusal
+    if refusals:
+        name = next(iter(refusals))
+        with naming(name) if totals else nullcontext():
+            raise refusals[name]
     first = next(iter(rivals))
     base = rivals[first].model.exact()
     rows: list[dict[str, Cell]] = []

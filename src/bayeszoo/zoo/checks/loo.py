@@ -123,7 +123,7 @@ def _by_leverage(model: Model[Any], rows: Rows) -> LeftOut:
     from bayeszoo.analytic.parts.linear_selection import leave_one_out
 
     posterior = model.exact()
-    densities = leave_one_out(posterior, rows.X, rows.y - rows.offsets, rows.weights)
+    densities = leave_one_out(posterior, rows.X, rows.y - rows.offsets, rows.weights, rows.numbers)
     error = 2 * posterior.log_evidence_error
     return LeftOut.exactly(rows.numbers, rows.y, rows.weights, densities, error)
 
@@ -173,8 +173,8 @@ class _Estimates:
                     # Any other row keeps its estimate, and is called unreliable if it is.
                     is_impossible = not isinstance(error, UnsupportedError | DeclinedError)
                     if is_impossible and np.isinf(self.shapes[place]):
-                        number = rows.numbers[place]
-                        raise InputError(f"Row {number} cannot be left out. {error}") from None
+                        said = f"Row {rows.numbers[place]} cannot be left out. Without it: {error}"
+                        raise InputError(said) from None
                 else:
                     self.densities[place], self.bounds[place] = found
                     self.errors[place], self.shapes[place] = 0.0, np.nan

@@ -240,9 +240,23 @@ def _read_again(model: Model[Any], design: Design, data: Any) -> Table:
         ours, theirs = model.find_mle().point, other.find_mle().point
         if ours and theirs:
             is_same = np.allclose(ours["w"], theirs["w"], 1e-4, 1e-4 * abs(ours["w"]).max())
+            is_same = is_same and _expect_alike(table, (model, ours), (other, theirs))
     if not is_same:
         raise InputError(f"These are not the {model.n:,} rows that made this fit.")
     return table
+
+
+def _expect_alike(table: Table, *fits: tuple[Any, Point]) -> bool:
+    """The weights alone do not show a change in the groups or the noise."""
+    found = []
+    for model, point in fits:
+        draw = {
+            v.key: np.asarray(point.get(v.key, np.zeros(v.shape)))[None] for v in model.variables
+        }
+        outcomes = Rows.of(model.response(), table, model.variables).at(draw)
+        found.append(np.stack(np.broadcast_arrays(outcomes.mean, outcomes.scale)))
+    mean, scale = found[0]
+    return not (abs(found[0] - found[1]) > 0.01 * scale + 1e-9 * abs(mean).max()).any()
 
 
 def _places_among(groups: Sequence[str], found: Groups) -> Array:

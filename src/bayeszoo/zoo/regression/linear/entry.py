@@ -202,10 +202,9 @@ class Linear(
         if self.data.design.row_weights is not None:
             return super().loo(data, seed=seed)
         reading = self.provenance.for_later_rows({})
-        X, y = (self.data if data is None else self.data.with_rows(data, reading)).rows(
-            "Leave-one-out"
-        )
-        return selection.loo_table(self.exact(), X, y, seed)
+        held = self.data if data is None else self.data.with_rows(data, reading)
+        numbers = None if (table := held.kept.table) is None else table.row_numbers
+        return selection.loo_table(self.exact(), *held.rows("Leave-one-out"), seed, numbers)
 
     def log_bayes_factor(self, other: Any) -> float:
         """The log evidence for this model less that for another of the same outcomes."""

@@ -53,10 +53,12 @@ def scale_section(regression: Regression, design: Design) -> Section:
     return Section("best_scale", title, [row], note)
 
 
-def loo_table(posterior: LinearPosterior, X: Array, y: Array, seed: int | None) -> "pd.DataFrame":
+def loo_table(
+    posterior: LinearPosterior, X: Array, y: Array, seed: int | None, numbers: Array | None
+) -> "pd.DataFrame":
     import pandas as pd
 
-    table = pd.DataFrame({"exact": leave_one_out(posterior, X, y)})
+    table = pd.DataFrame({"exact": leave_one_out(posterior, X, y, numbers=numbers)})
     if len(y) <= PSIS_ROWS:
         table[["psis", "pareto_k"]] = _psis(posterior, X, y, seed)
     return table

@@ -11,7 +11,9 @@ from bayeszoo.analytic.solvers.distributions import conflict
 from bayeszoo.core.errors import InputError, listing
 from bayeszoo.core.priors import Prior
 from bayeszoo.core.settings import setting
+from bayeszoo.data.formula.design import columns_of
 from bayeszoo.data.formula.groups import distinct_rows
+from bayeszoo.data.formula.syntax import INTERCEPT
 from bayeszoo.data.levels import respelt
 from bayeszoo.zoo.conflicts import Conflict, in_noise, in_weights
 from bayeszoo.zoo.regression.mixed.data import Grouped
@@ -22,6 +24,12 @@ def check_groups(data: Grouped, noise: Prior) -> None:
     for grouping, groups in zip(data.design.groupings, data.groups, strict=True):
         check_several(grouping, groups)
         if len(groups) >= data.cells.n and noise.family != "known":
+            if column := data.design.row_weights:
+                raise InputError(
+                    f"The weights in {column!r} add up to {data.cells.n:.6g}, too few rows to "
+                    f"tell {len(groups):,} groups of {grouping.name} from the noise. A weight is a "
+                    f"number of rows: rescale them, or give the noise sd with {setting('noise')}."
+                )
             raise InputError(
                 f"{grouping.name} has a group for every row, so its effects cannot be told from "
                 "the noise. Name a column whose labels repeat, or give the noise sd with "
@@ -35,7 +43,16 @@ def notes_on(data: Grouped) -> Iterator[str]:
     sizes = listing(f"{each.name} has {len(groups):,} groups" for each, groups in pairs)
     asked = setting("quantities", [f"u_{each.name}" for each in groupings])
     yield f"{sizes}. For the effects of each, ask for {asked}."
+    design = data.design
+    factors = [
+        set(columns_of(term)) for term in design.parsed.terms if all(map(design.is_factor, term))
+    ]
     for j, one in enumerate(groupings):
+        if INTERCEPT in one.effects and set(one.columns) in factors:
+            yield (
+                f"Each {one.name} has both a weight and a varying intercept, which only the priors "
+                "tell apart, so the weights' intervals are wide. Leave one of the terms out."
+            )
         for i, other in enumerate(groupings[:j]):
             is_same = len(data.groups[i]) == len(data.groups[j])
             if is_same and len(distinct_rows(places[[i, j]])[0]) == len(data.groups[i]):

@@ -35,6 +35,8 @@ def places_of(
     for grouping, groups, at in zip(design.groupings, known, places, strict=True):
         if kind == "known":
             notes += _find(grouping, groups, table, at)
+    if notes and (places == NONE).all():
+        notes[-1] = f"{notes[-1].rstrip('.')}: these predictions are for the population."
     for note in notes:
         table.add_note(note)
     return places, tuple(notes)
@@ -45,10 +47,7 @@ def _find(grouping: Grouping, known: Groups, table: "Table", places: Array) -> l
         gaps = table.gaps(grouping.columns)
     except InputError:
         places[:] = NONE
-        return [
-            f"The rows do not name their {grouping.name}, so its effects are taken as 0: these "
-            "predictions are for the population."
-        ]
+        return [f"The rows do not name their {grouping.name}, so its effects are taken as 0."]
     named = np.flatnonzero(~gaps)
     theirs, codes = Groups.of(grouping, table.take(named) if gaps.any() else table)
     found = known.places_of(theirs)
