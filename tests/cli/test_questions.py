@@ -36,6 +36,12 @@ def test_an_answer_from_draws_says_so(cli_json):
     assert facts["error"] == derived["error"] == 0.001
 
 
+def test_an_error_too_small_to_see_is_not_repeated(cli_json):
+    facts = cli_json("exact", "linear", "--derive", "gap=w[water_temp] - w[air_flow]")
+    assert list(facts["derived"][0]) == ["quantity", "expression", "median", "method"]
+    assert 0 < facts["quantities"]["gap"]["error"] < 1e-6
+
+
 def test_a_network_mixes_its_own_queries_with_those_of_derived_names(cli_json):
     queries = "--query", "lung ∧ tub", "--query", "ills = 2"
     facts = cli_json("exact", "network", "--derive", "ills=lung+tub", *queries)

@@ -30,6 +30,7 @@ QUESTIONS = (
     ),
 )
 _MOST_FINDINGS = 5
+_UNSEEN = 1e-6  # an error, in posterior sd, that hardly touches the printed digits
 
 
 def with_derived(posterior: Posterior, options: Options) -> Posterior:
@@ -111,7 +112,8 @@ def _derived(posterior: "DerivedPosterior", level: float) -> Section:
                 "method": posterior.found[name].method,
             }
         )
-        if "error" in row:
+        # The heading of the posterior's table already states any error up to its own.
+        if row.get("error", 0.0) > max(_UNSEEN, posterior.base.error or 0.0):
             rows[-1] |= {
                 "error": _roughly(row["error"]),
                 "interval_error": _roughly(posterior.interval_error(name, level)),

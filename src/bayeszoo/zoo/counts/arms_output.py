@@ -70,8 +70,8 @@ def arms_sections(test: Arms, options: Options) -> list[Section]:
 
 def _note_on(lifts: list[dict[str, Any]], arms: int, level: float) -> str:
     note = (
-        "lift is the mean of arm / baseline - 1, and the median and the "
-        f"{100 * level:g}% interval are of the same."
+        "The lift is arm / baseline - 1, so 0.1 is 10% higher. The last four columns are its mean, "
+        f"its median and its {100 * level:g}% interval."
     )
     if math.isnan(lifts[0]["lift"]):
         note += " It has no mean here, as the baseline may be very near 0."
