@@ -13,6 +13,7 @@ so mu and theta integrate out. That leaves tau, and sigma unless it is known, to
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -77,6 +78,20 @@ class HierarchicalNormalPosterior(HierarchicalPosterior):
         moments = self._as_spread_as_tau(self._mu_mean, self._mu_variance, self._s == math.inf)
         means, sds = self._origin + self._mu_mean, np.sqrt(self._mu_variance)
         return self.integral.normal_mixture(lambda nodes: (means[nodes], sds[nodes]), moments)
+
+    def combination(self, coefficients: Mapping[Quantity, float]) -> Continuous | None:
+        """Given the scales and mu, the thetas are independent, and each leans on mu by its B."""
+        if any(quantity.name in self._scale_priors for quantity in coefficients):
+            return None
+        of_mu = sum(c for quantity, c in coefficients.items() if not quantity.index)
+        of_theta = {q.index[0]: c for q, c in coefficients.items() if q.index}
+        c, nodes = np.array([*of_theta.values()]), np.arange(len(self._tau))
+        each, _, B = self._given_nodes(np.array([*of_theta], int), nodes)
+        means = of_mu * self._mu_mean + c @ each + self._origin * sum(coefficients.values())
+        variances = (of_mu + c @ B) ** 2 * self._mu_variance + c**2 @ B * self._tau**2
+        is_wide = bool(of_mu) and self._s == math.inf
+        moments = self._as_spread_as_tau(means - self._origin, variances, is_wide)
+        return self.integral.normal_mixture(lambda k: (means[k], np.sqrt(variances[k])), moments)
 
     def effect(self, group: int) -> Continuous:
         def given(nodes: Array) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ clusters. So each subset of the rows is worked out once, and found by its bit ma
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +22,7 @@ from bayeszoo.analytic.solvers.distributions.normal_inverse_wishart import (
     log_normal,
 )
 from bayeszoo.core.errors import NoExactAnswerError, UnsupportedError
-from bayeszoo.core.marginals import Indicator, Marginal
+from bayeszoo.core.marginals import Indicator, Marginal, discrete
 from bayeszoo.core.posterior import Estimate, Posterior
 from bayeszoo.core.quantities import Array, Point, Quantity
 from bayeszoo.data.predicting import NewRows
@@ -98,6 +98,13 @@ class MixturePosterior(Posterior):
         if self._values[quantity.variable.key].dtype == bool:
             return Indicator(mean)
         return Marginal(mean, math.sqrt(self.probabilities @ (values - mean) ** 2))
+
+    def combination(self, coefficients: Mapping[Quantity, float]) -> Marginal:
+        values = sum(c * quantity.of(self._values) for quantity, c in coefficients.items())
+        return discrete(np.asarray(values), self.probabilities)
+
+    def is_whole(self, quantity: Quantity) -> bool:
+        return True
 
     def find_mode(self) -> Estimate:
         return Estimate(None, "There is no single MAP, as the components can swap names.")

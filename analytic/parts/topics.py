@@ -5,14 +5,14 @@ place on that path. With `theta` and `phi` integrated out, tokens come from Pól
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
-from bayeszoo.core.marginals import Indicator, Marginal
+from bayeszoo.core.marginals import Indicator, Marginal, discrete
 from bayeszoo.core.posterior import Estimate, Posterior
 from bayeszoo.core.quantities import Array, Point, Quantity, Variable
 from bayeszoo.specs.corpus import Corpus, tied
@@ -114,6 +114,13 @@ class TopicPosterior(Posterior):
         if quantity.variable.name in _INDICATORS:
             return Indicator(mean)
         return Marginal(mean, 0 if is_fixed else float(self._weights @ (values - mean) ** 2) ** 0.5)
+
+    def combination(self, coefficients: Mapping[Quantity, float]) -> Marginal:
+        values = sum(c * quantity.of(self._values) for quantity, c in coefficients.items())
+        return discrete(np.asarray(values), self._weights)
+
+    def is_whole(self, quantity: Quantity) -> bool:
+        return True
 
     def same_topic(self) -> Array:
         """For every two tokens, the probability that they have one topic."""

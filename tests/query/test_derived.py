@@ -13,6 +13,7 @@ from bayeszoo.query.probability import Approximate
 ROWS = pd.DataFrame({"dose": np.repeat([0, 1, 2], 6), "x": np.sin(np.arange(18.0))})
 ROWS["y"] = ROWS.dose + ROWS.x + np.cos(np.arange(18.0) ** 2)
 FORMULA, CONTRAST = "y ~ C(dose) + x", "w[C(dose)[2]] - w[C(dose)[1]]"
+SCHOOLS = [28.0, 8.0, -3.0, 7.0], [15.0, 10.0, 16.0, 11.0]
 FIGURES = ["mean", "sd", "lower", "upper"]
 
 
@@ -194,6 +195,94 @@ def test_one_discrete_variable_needs_no_draws():
     chance = posterior.probability("~ offset = unrelated")
     assert type(chance) is float
     assert 1 - chance == pytest.approx(posterior.summary()["mean"]["offset[unrelated]"])
+
+
+def test_a_word_among_numbers_is_named():
+    with pytest.raises(bz.InputError, match=r"Some states of offset \(unrelated\) are not numbers"):
+        bz.Banburismus.example().exact().probability("offset > 0")
+
+
+def test_the_clusters_of_a_mixture_can_be_counted():
+    posterior = bz.Mixture.example().exact()
+    clusters = np.array([len(set(row)) for row in posterior.partitions.tolist()])
+    for text, holds in [("clusters = 2", clusters == 2), ("clusters > 2", clusters > 2)]:
+        assert posterior.probability(text) == pytest.approx(posterior.probabilities @ holds)
+    square = row_of(posterior, "clusters^2")["mean"]
+    assert square == pytest.approx(posterior.probabilities @ clusters**2)
+
+
+def schools_by_a_grid(weights):
+    """The mean, sd and P(> 0) of a sum of mu and the thetas, by dense matrices at each tau."""
+    y, se = np.array(SCHOOLS)
+    taus, rows = np.arange(0.01, 60, 0.02), []
+    for tau in taus:
+        prior = 25 + np.diag([0, *np.full(len(y), tau**2)])
+        marginal = prior[1:, 1:] + np.diag(se**2)
+        gain = np.linalg.solve(marginal, prior[1:]).T
+        height = stats.multivariate_normal(cov=marginal).pdf(y - 3) * stats.norm.pdf(tau, 0, 8)
+        variance = weights @ (prior - gain @ prior[1:]) @ weights
+        rows.append([height, weights @ (3 + gain @ (y - 3)), variance])
+    heights, means, variances = np.transpose(rows)
+    shares = heights / heights.sum()
+    sd = math.sqrt(shares @ (variances + (means - shares @ means) ** 2))
+    return shares @ means, sd, shares @ special.ndtr(means / np.sqrt(variances))
+
+
+def schools_in_pymc():
+    import pymc as pm
+
+    with pm.Model(coords={"school": [*"ABCD"]}) as model:
+        mu, tau = pm.Normal("mu", 3, 5), pm.HalfNormal("tau", 8)
+        theta = pm.Deterministic("theta", mu + tau * pm.Normal("z", shape=4), dims="school")
+        pm.Normal("y", theta, SCHOOLS[1], observed=SCHOOLS[0])
+    return bz.exact(model)
+
+
+def schools_in_the_zoo():
+    prior = {"mu": "normal(3, 5)", "tau": "halfnormal(8)"}
+    return bz.HierarchicalNormal(*SCHOOLS, groups=[*"ABCD"], prior=prior).exact()
+
+
+@pytest.mark.parametrize(
+    "solved", [schools_in_the_zoo, pytest.param(schools_in_pymc, marks=pytest.mark.slow)]
+)
+def test_contrasts_of_a_normal_hierarchy_need_no_draws(solved):
+    posterior = solved()
+    for text, weights in [
+        ("theta[A] - theta[C]", [0, 1, 0, -1, 0]),
+        ("theta[A] + 2 * theta[B] - mu", [-1, 1, 2, 0, 0]),
+    ]:
+        row, chance = row_of(posterior, text), posterior.probability(f"{text} > 0")
+        expected = schools_by_a_grid(np.array(weights))
+        assert [row["mean"], row.sd, chance] == pytest.approx(expected, rel=2e-5)
+
+
+def test_a_contrast_with_a_flat_mu_lacks_the_moments_that_mu_lacks():
+    posterior = bz.HierarchicalNormal(*SCHOOLS, groups=[*"ABCD"]).exact()
+    assert not math.isfinite(row_of(posterior, "theta[A] - mu").sd)
+    assert math.isfinite(row_of(posterior, "theta[A] - theta[B]").sd)
+
+
+@pytest.mark.slow
+def test_contrasts_in_a_users_model_need_no_draws():
+    import pymc as pm
+
+    X, y = np.column_stack([np.ones(18), ROWS.x]), ROWS.y.to_numpy()
+    with pm.Model() as model:
+        pm.Normal("y", X @ pm.Normal("w", 0, 2, shape=2), 1, observed=y)
+        pm.Normal("other", pm.Normal("apart", 0, 1), 1, observed=3.0)
+        pm.Bernoulli("high", logit_p=X @ pm.Normal("v", 0, 2, shape=2), observed=y > 1)
+    posterior, covariance = bz.exact(model), np.linalg.inv(X.T @ X + np.eye(2) / 4)
+    mean, variance = [1, -2] @ covariance @ X.T @ y, [1, -2] @ covariance @ [1, -2]
+    for text, expected in [
+        ("w[0] - 2 * w[1]", [mean, variance**0.5]),
+        ("w[0] - 2 * w[1] - apart", [mean - 1.5, (variance + 0.5) ** 0.5]),
+    ]:
+        assert row_of(posterior, text)[["mean", "sd"]].tolist() == pytest.approx(expected)
+    logistic = bz.Logistic("high ~ x", ROWS.assign(high=y > 1), prior="normal(0, 2)").exact()
+    chance = posterior.probability("v[1] > v[0]")
+    assert chance.error < 1e-5
+    assert chance == pytest.approx(logistic.probability("w[x] > w[Intercept]"), abs=1e-5)
 
 
 def test_a_saved_regression_answers_from_the_draws_that_it_holds(tmp_path):

@@ -133,7 +133,7 @@ class Posterior(ABC):
         return False
 
     def is_whole(self, quantity: Quantity) -> bool:
-        """Whether it is a count or an index, which can equal a value, though it has no states."""
+        """Whether it can equal a value, as a count can, though it has no states."""
         return False
 
     def predict(self, *args: Any, **kwargs: Any) -> "pd.DataFrame":

@@ -90,10 +90,17 @@ class Reading(Names):
             states = [self.posterior.marginal(quantity) for quantity in variable.quantities]
             chances = np.array([state.mean for state in states])
             return Discrete(np.arange(len(states)), chances, max(state.error for state in states))
-        own = self.posterior.marginal(self.quantities[names[0]])
+        own = self._marginal(names[0])
         if isinstance(own, Indicator):
             return Discrete(np.array([0.0, 1.0]), np.array([1 - own.mean, own.mean]), own.error)
         return own if isinstance(own, Discrete) else None
+
+    def _marginal(self, name: str) -> Marginal:
+        """A sum over states may report only a quantity's moments, though it knows every mass."""
+        own = self.posterior.marginal(quantity := self.quantities[name])
+        if type(own) is Marginal and self.posterior.is_whole(quantity):
+            return self.posterior.combination({quantity: 1.0}) or own
+        return own
 
     def ridges(self, names: Sequence[str]) -> dict[str, Ridge] | None:
         """Their marginals, if they are independent Betas or Gammas."""
@@ -138,7 +145,7 @@ class Reading(Names):
         def of_name(name: str) -> Tails:
             if core is not None and name == CORE.name:
                 return self._tails_of(core.marginal, core.weights)
-            return self._tails_of(self.posterior.marginal(self.quantities[name]), {name: 1.0})
+            return self._tails_of(self._marginal(name), {name: 1.0})
 
         if core is not None and not isinstance(core.marginal, Pair):
             term = core.terms[0]

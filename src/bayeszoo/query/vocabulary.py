@@ -98,13 +98,15 @@ class Vocabulary:
             return Lookup(term.name, tuple(map(float, states)))
         if (truth := self._true_state(term.name)) is not None:
             return self.is_in(term.name, truth)
+        words = [state for state in states if not _is_number(state)]
+        which = "The" if len(words) == len(states) else "Some"
         raise InputError(
-            f"The states of {term.name} ({listing(states)}) are not numbers, so they have no "
+            f"{which} states of {term.name} ({listing(words)}) are not numbers, so they have no "
             f"order or size. Name a state, as in {term.name} = {states[0]}."
         )
 
     def is_numeric(self, name: str) -> bool:
-        return all(NUMBER.fullmatch(re.sub("^[-+]", "", state)) for state in self.states[name])
+        return all(map(_is_number, self.states[name]))
 
     def same_state(self, first: str, second: str) -> Term:
         """The condition that two variables are in states of the same name."""
@@ -121,3 +123,7 @@ class Vocabulary:
                 if states.keys() == {true, false}:
                     return states[true]
         return None
+
+
+def _is_number(state: str) -> bool:
+    return bool(NUMBER.fullmatch(re.sub("^[-+]", "", state)))

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayeszoo.analytic.solvers.distributions.closed_forms import Normal
+from bayeszoo.analytic.solvers.distributions.transforms import REAL
 from bayeszoo.core.marginals import Marginal
 from bayeszoo.core.quantities import Array
 from bayeszoo.recognise.cloud import Cloud
@@ -21,6 +23,7 @@ from bayeszoo.recognise.scalars.program import Ids, Step, flat, spread
 _OUTER, _LISTED, _ROUGH, _DRAWN, _FIRST_LAYER = 1, 2, 4, 8, 16
 _MOST_TABULATED = 40  # scalars of one part that each get the integrator's own table
 _MIXING_SHARE = 0.1  # of the time limit, for one set of mixtures
+_CANCELLED = 1e-6  # a sum whose sd is so small a share of its terms' may be constant
 
 
 class Marginals:
@@ -78,27 +81,74 @@ class Marginals:
             return Marginal(self._program.values[scalar], 0.0)
         if scalar not in self._made:
             with np.errstate(all="ignore"):
-                self._made[scalar] = self._marginal(scalar, self._summaries[scalar])
+                summary, found = self._summaries[scalar], self._by_form(scalar)
+                self._made[scalar] = (
+                    _with_moments(found, summary) if found else self.cloud.marginal(scalar, summary)
+                )
         return self._made[scalar]
 
-    def _marginal(self, scalar: int, summary: Summary) -> Marginal:
-        found: Marginal | None = None
+    def of_sum(self, coefficients: Array, ids: Ids) -> Marginal | None:
+        """Of a weighted sum, as if it were a deterministic. None where draws would do better."""
+        program, joint = self._program, self._joint
+        if not all(scalar in self._summaries for scalar in ids):
+            return None
+        new = program.linear(coefficients[None], ids)
+        if program.is_fixed[scalar := int(new[0])]:
+            return None
+        parts, kinds = _dependence(joint, program.steps_to(new, joint.base))
+        if parts[scalar] < 0:
+            return self._of_normals(coefficients, ids, parts[ids])
+        part, self._kinds = (
+            joint.parts[parts[scalar]],
+            np.r_[self._kinds, kinds[len(self._kinds) :]],
+        )
+        if scalar not in self._summaries:
+            self._mix(part, new)
+        if scalar not in self._mixed:
+            return None
+        summary, each = self._summaries[scalar], [self._summaries[i] for i in ids]
+        if (order := min(math.isfinite(one.mean) + math.isfinite(one.sd) for one in each)) < 2:
+            summary = _up_to(summary, order)
+        elif summary.sd < _CANCELLED * (abs(coefficients) @ [one.sd for one in each]):
+            return None
+        with np.errstate(all="ignore"):
+            found = self._along_axes(part, coefficients, ids) or self._by_form(scalar)
+        if found is None or found.error > max(self.cloud.error, 2 * summary.error):
+            return None
+        return _with_moments(found, summary)
+
+    def _along_axes(self, part: Part, coefficients: Array, ids: Ids) -> Marginal | None:
+        """Of a sum of the integral's own coordinates, as a logistic regression's weights are."""
+        if part.integral is None or not all(scalar in self._axes for scalar in ids):
+            return None
+        axes, places = part.integral.axes, [self._axes[scalar][1] for scalar in ids]
+        if any(axes[place].transform is not REAL for place in places):
+            return None
+        return part.integral.along(np.bincount(places, coefficients, len(axes)))
+
+    def _of_normals(self, coefficients: Array, ids: Ids, parts: Array) -> Marginal | None:
+        """Of a sum over independent parts, if each one's share is normal."""
+        if (parts < 0).any() or not all(self.is_closed(scalar) for scalar in ids):
+            return None
+        shares = (parts == part for part in np.unique(parts))
+        found = [self.of_sum(coefficients[own], ids[own]) for own in shares]
+        if len(normals := [each for each in found if isinstance(each, Normal)]) < len(found):
+            return None
+        total = Normal(sum(each.mean for each in normals), math.hypot(*(n.sd for n in normals)))
+        total.error = max(each.error for each in normals)
+        return total
+
+    def _by_form(self, scalar: int) -> Marginal | None:
         if scalar in self._axes:
             part, axis = self._axes[scalar]
             assert part.integral is not None
-            found = part.integral.marginal(axis)
-        elif scalar in self._mixed:
+            return part.integral.marginal(axis)
+        if scalar in self._mixed:
             part, mixtures, position = self._mixed[scalar]
             if self._kinds[scalar] == _OUTER and len(mixtures.summaries) <= _MOST_TABULATED:
-                found = mixtures.tabulated(position)
-            else:
-                found = mixtures.marginal(position, summary, self.cloud.error)
-        if found is None:
-            return self.cloud.marginal(scalar, summary)
-        if found.sd:
-            found.mean, found.sd = summary.mean, summary.sd
-        found.error = max(found.error, summary.error)
-        return found
+                return mixtures.tabulated(position)
+            return mixtures.marginal(position, self._summaries[scalar], self.cloud.error)
+        return None
 
     def _without_constants(self, ids: Ids) -> Ids:
         """Set aside what varies only by rounding, such as a correlation matrix's diagonal."""
@@ -200,6 +250,13 @@ def _moments_shown(joint: Joint, ids: Ids) -> Array:
                     order - 1
                 )
     return orders
+
+
+def _with_moments(found: Marginal, summary: Summary) -> Marginal:
+    if found.sd:
+        found.mean, found.sd = summary.mean, summary.sd
+    found.error = max(found.error, summary.error)
+    return found
 
 
 def _up_to(summary: Summary, order: int) -> Summary:

@@ -106,11 +106,19 @@ class Recognised(Posterior):
                 )
 
     def marginal(self, quantity: Quantity) -> Marginal:
-        return self._marginals[int(self._ids[quantity.variable.name][quantity.index])]
+        return self._marginals[int(self._ids_of([quantity])[0])]
+
+    def combination(self, coefficients: Mapping[Quantity, float]) -> Marginal | None:
+        return self._marginals.of_sum(
+            np.array([*coefficients.values()]), self._ids_of(coefficients)
+        )
+
+    def _ids_of(self, quantities: Iterable[Quantity]) -> Array:
+        return np.array([self._ids[q.variable.name][q.index] for q in quantities], dtype=int)
 
     def are_independent(self, quantities: Iterable[Quantity]) -> bool:
         """They are if no term of the density ties them together, however indirectly."""
-        ids = np.array([self._ids[q.variable.name][q.index] for q in quantities], dtype=int)
+        ids = self._ids_of(quantities)
         if len(ids) < 2 or self._joint.drawn:  # what is only drawn may have no terms
             return len(ids) < 2
         labels = components(self._reading, np.r_[self._reading.terms.ids, ids])
