@@ -235,7 +235,7 @@ class Strata:
         return log_total, shares, shares[:, 0] @ first, shares[:, 0] @ second
 
     def on(self, axes, step):
-        reach = 7 * self.sd + 2
+        reach = max(7 * self.sd + 2, 19 * (_TAU in self.free))  # where effects can take a group
         w = np.arange(min(self.mean.min(), 0) - reach, max(self.mean.max(), 5) + reach, step)
         found = zip(*(self.given(w, t) for t in itertools.product(*axes)), strict=True)
         logs, shares, *u = map(np.array, found)
