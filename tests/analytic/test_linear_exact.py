@@ -326,10 +326,10 @@ def test_noise_near_the_rounding_of_the_data_is_flagged():
 def test_the_fast_factorisation_equals_the_careful_one_or_stands_aside():
     X, y = sample(10_000)
     origin = np.append(X[0], y[0])
-    fast, careful = _by_cholesky(X, y, origin), _by_householder(X, y, origin)
+    fast, careful = _by_cholesky(X, y, None, origin), _by_householder(X, y, None, origin)
     assert fast.T @ fast == pytest.approx(careful.T @ careful, 1e-12)
-    assert _by_cholesky(X, X[:, 1] + 1e-4 * y, origin) is None
-    assert _by_cholesky(X * 1e-170, y, np.append(X[0] * 1e-170, y[0])) is None
+    assert _by_cholesky(X, X[:, 1] + 1e-4 * y, None, origin) is None
+    assert _by_cholesky(X * 1e-170, y, None, np.append(X[0] * 1e-170, y[0])) is None
 
 
 @pytest.mark.parametrize("noise", [1.5, "jeffreys", "invgamma(3, 2)", "halfcauchy(2.5)"])
