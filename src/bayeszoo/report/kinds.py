@@ -6,7 +6,7 @@ from typing import Any
 from bayeszoo.core.errors import InputError, UnsupportedError
 from bayeszoo.zoo.checks.pictures import ON_REQUEST, AllPictures
 from bayeszoo.zoo.command import command_for
-from bayeszoo.zoo.contract import Model
+from bayeszoo.zoo.contract import Model, Regresses
 
 GENERIC = {
     "marginals": "marginal_pictures:marginals",
@@ -35,6 +35,14 @@ def refuse_unknown(model: Model[Any], kind: str | None, generic: Sequence[str]) 
     own = own_pictures(model)
     more_to_come = "draws" in generic and command_for(model).pictures_of is not None
     if kind is not None and kind not in own and kind not in generic and not more_to_come:
+        has_let_go = isinstance(model, Regresses) and model.response().kept.parts is None
+        if has_let_go and str(kind).partition(" ")[0] in ("effects", "residuals", "checks"):
+            from bayeszoo.zoo.regression.response import KEPT_ROWS
+
+            raise UnsupportedError(
+                f"The {kind} picture needs the rows, which a loaded fit, or one of more than "
+                f"{KEPT_ROWS:,}, does not hold."
+            )
         raise no_such(kind, [*own, *generic])
 
 

@@ -82,3 +82,9 @@ def test_the_fit_is_drawn_less_its_offset(table):
 def test_an_unknown_predictor_is_refused(table, of, by, cause):
     with pytest.raises(bz.InputError, match=cause):
         bz.effects(bz.Linear("y ~ x + g", table), of, by)
+
+
+def test_a_picture_that_needs_the_rows_says_so(table, tmp_path):
+    bz.Linear("y ~ x", table).save(saved := tmp_path / "fit.json")
+    with pytest.raises(bz.UnsupportedError, match="effects of x picture needs the rows"):
+        bz.load(saved).plot("effects of x")

@@ -102,6 +102,8 @@ class Residuals:
             else:
                 name = f"{each.name}, in days since 1970" if each.is_date else each.name
                 panels.append(self._along(name, each.values, shown))
+        if self.rows and self.rows.memberships:
+            note += " As groups are pooled, a slight rise with the expected outcome is usual."
         caption = (
             f"{self.reading} They should show no trend or fan, and keep to the band. Joined dots "
             f"are means of neighbouring rows, and bars hold the middle 80% of a level's.{note}"
