@@ -124,6 +124,14 @@ def test_logic_binds_as_in_python(seed):
 
 
 @pytest.mark.parametrize(
+    "text",
+    ["1 < X ^ 2 < 9", "2 < 2^X < 8", "2 < (2 ^ X) < 8", "2 < 2 ** X < 8", "2 ^ X > 2 > X - 1"],
+)
+def test_a_power_may_stand_in_a_chain(text):
+    assert table_probability(Cells({"X": ("1", "2", "3")}, [1, 2, 5]), text) == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("light-of = true", "Did you mean 'light-on'"),
@@ -137,6 +145,11 @@ def test_logic_binds_as_in_python(seed):
         ("2020 = 0.2", "compares two numbers"),
         ("light-on = CO2", "no state in common"),
         ("light-on & X = 2", "as words"),
+        ("X > 0 ^ X < 2", "would be a power"),
+        ("X = 1 ^ X < 2", "would be a power"),
+        ("0 < X < 2 ^ 1 < X", "would be a power"),
+        ("X > 0 ^ light-on", "would be a power"),
+        ("light-on^X > 0", "would be a power"),
         ("(light-on | X = 2)", "means 'given'"),
         ("light-on | X = 2 | X = 2", "means 'given'"),
         ("(light-on", "expected `\\)`"),

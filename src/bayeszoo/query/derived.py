@@ -204,5 +204,5 @@ def missing_moments(name: str, mean: float, sd: float, order: float) -> list[str
     what = "sd" if math.isfinite(mean) else "mean or sd"
     why = "its tails are too heavy to work one out"
     if order <= (2 if math.isfinite(mean) else 1):
-        why = "its tails may be too heavy for one to exist"
+        why = "its far tails may be too heavy for one to exist, or to be worked out"
     return [f"No {what} is given for {name}: {why}. Use its median and interval."]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from bayeszoo.core.errors import InputError, unknown
-from bayeszoo.query.terms import FUNCTIONS, Apply, Name, Number, Term, names_in
+from bayeszoo.query.terms import FUNCTIONS, Apply, Name, Number, Term, is_condition, names_in
 from bayeszoo.query.vocabulary import NUMBER, Vocabulary
 
 MOST_CHARACTERS = 10_000
@@ -48,6 +48,7 @@ class _Parser:
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self.text, self.vocabulary = text, vocabulary
         self.at = self.depth = 0
+        self._may_mean_and = False  # of a `^` since the last comparison, and in no bracket
 
     def question(self) -> Question:
         asked = self._list()
@@ -76,8 +77,11 @@ class _Parser:
         return Apply("not", (self.vocabulary.as_condition(self._nested(self._negation)),))
 
     def _comparison(self) -> Term:
-        left, links = self._sum(), []
+        left, links = self._sum(), list[Term]()
         while operator := self._take(_COMPARISON):
+            if links and self._may_mean_and:  # a > 0 ^ b > 0 is not a > (0 ^ b) > 0
+                raise self._not_and()
+            self._may_mean_and = False
             if operator in ("=", "!=") and (same := self._equality(left)):
                 links.append(same if operator == "=" else Apply("not", (same,)))
                 break
@@ -134,9 +138,14 @@ class _Parser:
             term = self.vocabulary.as_number(self._nested(self._signed))
             return Apply("negative", (term,)) if sign == "-" else term
         base = self._atom()
+        rest = self._rest()
         if not self._take(r"\^|\*\*"):
             return base
-        return Apply("^", tuple(map(self.vocabulary.as_number, (base, self._nested(self._signed)))))
+        base, power = map(self.vocabulary.as_number, (base, self._nested(self._signed)))
+        if rest[0] == "^" and names_in(power) and (is_condition(base) or is_condition(power)):
+            raise self._not_and()
+        self._may_mean_and |= rest[:2] == "^ " and bool(names_in(power) or not names_in(base))
+        return Apply("^", (base, power))
 
     def _atom(self) -> Term:
         rest = self._rest()
@@ -167,7 +176,8 @@ class _Parser:
         return Apply(function, arguments)
 
     def _bracketed(self) -> list[Term]:
-        terms = self._nested(self._list)
+        outside = self._may_mean_and
+        terms, self._may_mean_and = self._nested(self._list), outside
         if not self._take(r"\)"):
             raise self._expected("`)`")
         return terms
@@ -221,6 +231,12 @@ class _Parser:
         rest = self.text[self.at :].lstrip()
         self.at = len(self.text) - len(rest)
         return rest
+
+    def _not_and(self) -> InputError:
+        return InputError(
+            f"In {self.text!r}, `^` would be a power. Write `and` or ∧ if you mean both, or `**` "
+            "if you mean the power."
+        )
 
     def _expected(self, what: str) -> InputError:
         rest = self._rest()

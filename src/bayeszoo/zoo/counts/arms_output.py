@@ -74,7 +74,7 @@ def _note_on(lifts: list[dict[str, Any]], arms: int, level: float) -> str:
         f"its median and its {100 * level:g}% interval."
     )
     if math.isnan(lifts[0]["lift"]):
-        note += " It has no mean here, as the baseline may be very near 0."
+        note += " There is no mean here, as the baseline may be very near 0."
     if any(math.isnan(row["median"]) for row in lifts):
         note += (
             " A ratio of two rates that may both be nearer to 0 than a float can tell is left out."
