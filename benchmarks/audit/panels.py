@@ -146,6 +146,10 @@ def _refined(panels, interest, logs, axis, order):
     is_summit &= profile + 20 * np.maximum(*falls) > profile.max() - _DEPTH
     near = np.convolve(is_summit, [1, 1, 1], "same").reshape(len(panels), order).any(axis=1)
     split = near | (roughness > {1: 1e-8, 2: 2e-6, 3: 1e-4}[logs.ndim])
+    # The nodes of a wide panel may all miss a steep flank that ends just inside it.
+    widths = np.diff(panels).ravel()
+    beside = np.pad(np.where(lines.max(axis=(1, 2)) > -12, widths, np.inf), 1, mode="edge")
+    split |= widths > np.maximum(8 * np.minimum(beside[:-2], beside[2:]), 1)
     counts = lines.max(axis=(1, 2)) > -_DEPTH / (1.7 if logs.ndim == 3 else 1)
     kept = panels[~split & counts]
     middles = panels[split].mean(axis=1)
