@@ -11,7 +11,7 @@ from functools import partial
 from operator import call
 
 import numpy as np
-from scipy import interpolate, special, stats
+from scipy import interpolate, optimize, special, stats
 
 import bayeszoo as bz
 from benchmarks.audit.panels import edges, grids, moments
@@ -147,9 +147,13 @@ def line(rng, is_nasty):
 
     def route(focus, cuts):
         box = np.sinh(np.linspace(-5.5, 5.5, 13))
-        boxes = [box, box, *[np.linspace(-30, 30, 11)] * len(free)]
+        centre = np.zeros(2)
+        if not free:  # many counts make a peak that wide panels would step over
+            centre = optimize.minimize(lambda w: -log_joint(*w), centre, method="Nelder-Mead").x
+            box = np.r_[box, box / 100]
+        boxes = [centre[0] + box, centre[1] + box, *[np.linspace(-30, 30, 11)] * len(free)]
         axis = names.index(focus)
-        ends = boxes[axis][[0, -1]]
+        ends = boxes[axis].min(), boxes[axis].max()
         boxes[axis] = np.r_[boxes[axis], edges(*ends, 1e9, np.log(cuts) if axis > 1 else cuts)]
         for grid in grids(log_joint, boxes, [False, False, *[True] * len(free)]):
             found = {

@@ -146,6 +146,19 @@ def test_rival_peaks_in_many_dimensions_are_all_weighed():
     assert posterior.log_evidence == pytest.approx(evidence, abs=7.5 * posterior.log_evidence_error)
 
 
+def test_a_negative_binomials_mean_has_no_known_error_under_a_wide_prior():
+    """Under the wider one, weights near 10,000 with a tiny alpha make it about exp(5000)."""
+    rows = {"y": [4, 0, 3, 0, 1, 1, 0, 5] * 3}
+    narrow, wide = (
+        bz.GLM("y ~ 1", rows, family="negative-binomial", prior=prior)
+        .exact()
+        .predict(rows)
+        .error[0]
+        for prior in (None, "normal(0, 100)")
+    )
+    assert narrow < 0.05 and wide == np.inf
+
+
 def test_a_mean_that_rests_on_a_far_tail_says_so():
     """exp(w) is lognormal with an sd of 4 in the logarithm, whose mean no 4,000 draws can find."""
     rows = {"y": [1, 2], "x": [0, 0], "one": [1, 1]}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from bayeszoo.analytic.glm import Regression
+from bayeszoo.analytic.parts.glm.regression import Regression
 from bayeszoo.analytic.solvers.distributions import conflict
 from bayeszoo.analytic.solvers.glm.families import BINOMIAL, POISSON
 from bayeszoo.analytic.solvers.glm.likelihood import Quadratic, Rows

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import gammaln
 
-from bayeszoo.analytic.glm import Regression
 from bayeszoo.analytic.parts.glm.posterior import Fit
 from bayeszoo.analytic.parts.glm.prediction import Cases
+from bayeszoo.analytic.parts.glm.regression import Regression
 from bayeszoo.analytic.solvers.glm.families import BINOMIAL, POISSON, STUDENT_T
 from bayeszoo.analytic.solvers.glm.likelihood import NormalPrior, Rows
 from bayeszoo.analytic.solvers.glm.mode import Mode, NoMode, least_squares, mode_of
