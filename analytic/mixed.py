@@ -15,6 +15,7 @@ the scales, for a lattice if they are three or fewer, and else for importance sa
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,7 +33,7 @@ from bayeszoo.core.errors import DeclinedError
 from bayeszoo.core.marginals import Marginal
 from bayeszoo.core.posterior import Estimate, Posterior
 from bayeszoo.core.quantities import Array, Point, Quantity
-from bayeszoo.data.formula.groups import NEW, NONE
+from bayeszoo.data.formula.groups import NEW
 from bayeszoo.data.predicting import NewRows
 
 if TYPE_CHECKING:
@@ -87,21 +88,19 @@ class MixedPosterior(Posterior):
         return self._marginals[quantity]
 
     def combination(self, coefficients: Mapping[Quantity, float]) -> Marginal | None:
-        """Of the weights, and of the effects of one group from each grouping."""
+        """Of the weights and the effects."""
         regression = self.regression
-        line = regression.of_weights(np.zeros((1, len(regression.names))))
+        X, shares = np.zeros((1, len(regression.names))), np.zeros((regression.layout.size, 1))
         for quantity, coefficient in coefficients.items():
             if quantity.variable.name == "w":
-                line.X[0, quantity.index[0]] += coefficient
-                continue
-            if not quantity.variable.on_request:
+                X[0, quantity.index[0]] += coefficient
+            elif quantity.variable.on_request:
+                grouping, position = self._place(quantity)
+                shares[regression.layout.spans[grouping].start + position] += coefficient
+            else:
                 return None
-            grouping, (group, effect) = self._place(quantity)[0], quantity.index
-            if line.places[grouping, 0] not in (NONE, group):
-                return None
-            line.places[grouping] = group
-            line.Z[0, regression.layout.columns[grouping].start + effect] += coefficient
-        return self.mixtures.of(line) if line.X.any() or line.Z.any() else None
+        line = replace(regression.of_weights(X), shares=shares if shares.any() else None)
+        return self.mixtures.of(line) if X.any() or shares.any() else None
 
     def has_normal_tails(self, quantity: Quantity) -> bool:
         is_weight = quantity.variable.name == "w"

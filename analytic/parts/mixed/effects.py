@@ -70,7 +70,7 @@ class Effects:
         layout, width, count = self.layout, self.weights.size + 1, roots.shape[2]
         Z = lines.Z * (lines.places[layout.owners] >= 0).T
         step = max(1, min(_CELLS // (max(width, Z.shape[1] ** 2) * len(lines)), self.weights.batch))
-        if not Z.any():
+        if not Z.any() and lines.shares is None:
             for nodes in np.array_split(np.arange(count), -(-count // step)):
                 yield nodes, np.zeros((width, 1, len(nodes))), np.zeros(())
             return
@@ -88,9 +88,14 @@ class Effects:
             some = roots[..., distinct[start : start + batch]]
             factor = precision.factor(some)
             solved, z = factor.solve(precision.pulls(some, sums)), np.tensordot(Z, some, 1)
-            fitted = np.einsum("lem,elcm->clm", z, solved[positions * is_there])
-            held = factor.covariances(*np.divmod(pairs, layout.size))[back.reshape(first.shape)]
-            spread = np.einsum("e,lem,lem,elm->lm", 2.0 - (i == j), z[:, i], z[:, j], held)
+            if lines.shares is None:
+                fitted = np.einsum("lem,elcm->clm", z, solved[positions * is_there])
+                held = factor.covariances(*np.divmod(pairs, layout.size))[back.reshape(first.shape)]
+                spread = np.einsum("e,lem,lem,elm->lm", 2.0 - (i == j), z[:, i], z[:, j], held)
+            else:
+                shares = precision.pulls(some, lines.shares)
+                fitted = np.einsum("elm,ecm->clm", shares, solved)
+                spread = np.square(factor.whiten(shares)).sum(axis=0)
             sharing = order[slice(*np.searchsorted(kind[order], [start, start + batch]))]
             for nodes in np.array_split(sharing, -(-len(sharing) // step)):
                 yield nodes, fitted[..., kind[nodes] - start], spread[:, kind[nodes] - start]

@@ -20,7 +20,8 @@ class Lines:
     """For each row, offset + X w + Z u.
 
     `places`, shaped (grouping, row), has each row's group: a position, `NEW` or `NONE`.
-    `notes` say what was assumed of those.
+    `notes` say what was assumed of those. `shares`, shaped (effect, row), can take their place, to
+    weigh the effects of any groups at all.
     """
 
     X: Array
@@ -28,6 +29,7 @@ class Lines:
     places: Array
     offsets: Array
     notes: tuple[str, ...] = ()
+    shares: Array | None = None
 
     def __len__(self) -> int:
         return len(self.X)

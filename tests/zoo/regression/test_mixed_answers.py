@@ -90,6 +90,22 @@ def test_predictions_for_known_groups_new_ones_and_the_population(
     assert row["new"] == is_new
 
 
+def test_a_contrast_of_two_groups_needs_no_draws(both):
+    posterior, dense = both
+    derived = posterior.derive(gap="w[x] + 2 * u_g[a, Intercept] - u_g[d, Intercept]")
+    row = derived.summary(["gap"]).iloc[0]
+    dense.assert_line(np.array([0, 1, 2, 0, 0, -1, 0.0]), row["mean"], row["sd"], row["upper"])
+
+
+def test_a_sum_across_groupings_is_the_prediction_that_it_spells(rows):
+    posterior = bz.Linear("y ~ x + (x | g) + (1 | h)", rows, prior=PRIORS).exact()
+    spelt = "w[Intercept] + u_g[b, Intercept] + u_h[2, Intercept] + 3 * (w[x] + u_g[b, x])"
+    row = posterior.derive(line=spelt).summary(["line"]).iloc[0]
+    predicted = posterior.predict({"x": [3], "g": ["b"], "h": [2]}).iloc[0]
+    gaps = row["mean"] - predicted["mean"], row["sd"] - predicted["mean_sd"]
+    assert max(map(abs, gaps)) < 4 * posterior.error * row["sd"]
+
+
 def test_rows_that_name_no_group_are_of_the_population_and_say_so(both):
     predicted = both[0].predict({"x": [2.0]})
     assert predicted.equals(both[0].predict({"x": [2.0], "g": ["a"]}, groups="population"))
