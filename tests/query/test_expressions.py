@@ -125,7 +125,7 @@ def test_logic_binds_as_in_python(seed):
 
 @pytest.mark.parametrize(
     "text",
-    ["1 < X ^ 2 < 9", "2 < 2^X < 8", "2 < (2 ^ X) < 8", "2 < 2 ** X < 8", "2 ^ X > 2 > X - 1"],
+    ["1 < X ^ 2 < 9", "2 < 2^X < 8", "2 < 2 ^ X < 8", "2 < 2 ** X < 8", "2 ^ X > 2 > X - 1"],
 )
 def test_a_power_may_stand_in_a_chain(text):
     assert table_probability(Cells({"X": ("1", "2", "3")}, [1, 2, 5]), text) == pytest.approx(0.25)

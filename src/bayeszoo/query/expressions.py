@@ -78,9 +78,11 @@ class _Parser:
 
     def _comparison(self) -> Term:
         left, links = self._sum(), list[Term]()
+        is_from_number, signs = not names_in(left), ""
         while operator := self._take(_COMPARISON):
-            if links and self._may_mean_and:  # a > 0 ^ b > 0 is not a > (0 ^ b) > 0
-                raise self._not_and()
+            is_interval = is_from_number and (signs := signs + operator[0]) in ("<<", ">>")
+            if links and self._may_mean_and and not is_interval:
+                raise self._not_and()  # a > 0 ^ b > 0 is not a > (0 ^ b) > 0
             self._may_mean_and = False
             if operator in ("=", "!=") and (same := self._equality(left)):
                 links.append(same if operator == "=" else Apply("not", (same,)))
