@@ -32,6 +32,7 @@ def _rows(rng):
     won = rng.random(n) < 1 / (1 + np.exp(-signal))
     won[:2] = False, True
     terms = " + ".join(rows.columns)
+    rows["count"] = rng.poisson(np.exp(signal.clip(max=8) + rng.uniform(0, 3)))
     return rows.assign(y=y, won=won, g=[f"g{each}" for each in group]), terms
 
 
@@ -39,6 +40,8 @@ DEFAULTS = {
     "coin": lambda rows, terms: bz.Coin.read(rows, "won"),
     "die": lambda rows, terms: bz.Die.read(rows, "g"),
     "linear": lambda rows, terms: bz.Linear(f"y ~ {terms} + g", rows),
+    "linear, with groups": lambda rows, terms: bz.Linear(f"y ~ {terms} + (1 | g)", rows),
+    "glm": lambda rows, terms: bz.GLM(f"count ~ {terms}", rows, family="negative-binomial"),
     "logistic": lambda rows, terms: bz.Logistic(f"won ~ {terms}", rows),
     "gda": lambda rows, terms: bz.GDA(f"won ~ {terms}", rows),
     "naive-bayes": lambda rows, terms: bz.NaiveBayes(f"won ~ {terms} + g", rows),

@@ -6,7 +6,11 @@ FAULTS = {
         "b + tails)\n        self",
         "b + heads)\n        self",
     ),
-    "coin, PyMC: a prior's parameter off by one": ("models/coin.py", "alpha=a,", "alpha=a + 1,"),
+    "coin, PyMC: a prior's parameter off by one": (
+        "models/coin.py",
+        "alpha=a, beta=b)",
+        "alpha=a + 1, beta=b)",
+    ),
     "die, exact: the mean given as the MAP": (
         "analytic/die.py",
         "self.alpha - 1, np",

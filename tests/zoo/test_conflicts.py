@@ -17,6 +17,7 @@ CLINIC, SEA = EXAMPLES / "simulated_clinic.csv", EXAMPLES / "sea_temperature.csv
 BEETLES, DYESTUFF = EXAMPLES / "beetles.csv", EXAMPLES / "dyestuff.csv"
 LOOMS = EXAMPLES / "warpbreaks.csv"
 WIDE = {"Intercept": "normal(0, 100)", "air_flow": "normal(0, 10)"}
+GROWTH = EXAMPLES / "growth.csv"
 SPREAD = {"y": np.linspace(-30, 30, 12) + 100, "se": np.ones(12)}
 RATES = {"successes": np.arange(10, 70, 5), "trials": [200] * 12}
 
@@ -45,6 +46,10 @@ AT_ODDS = [
     ("sigma", lambda: stack(noise="invgamma(50, 50000)")),
     ("sigma", lambda: stack(noise=0.5)),
     ("w[", in_concert),
+    (
+        "tau_child",
+        lambda: bz.Linear("distance ~ age + (1 | child)", GROWTH, prior="tau=halfnormal(0.1)"),
+    ),
     ("w[", lambda: bz.Logistic("p(killed, exposed) ~ log_dose", BEETLES, prior="normal(0, 1)")),
     ("alpha", lambda: bz.GLM("breaks ~ 1", LOOMS, family="negbin", prior="alpha=gamma(100, 1)")),
     ("mu", lambda: bz.HierarchicalNormal(**SPREAD, prior="mu=normal(0, 5)")),
@@ -121,7 +126,7 @@ def test_it_takes_both_surprise_and_pull(model):
 
 
 def test_healthy_fits_seldom_get_the_note():
-    """At a rate of 0.3%, more than 7 of 600 come up once in 2,000 runs."""
+    """At a rate of 0.3%, more than 7 of 692 come up once in 700 runs."""
     makers = [(from_its_prior, name) for name in having("mle")]
     makers += [(under_its_defaults, name) for name in DEFAULTS]
     fits = [
