@@ -124,7 +124,8 @@ class ScaledPosterior(GLMPosterior):
         shapes = [each[:, 0] for each in values_at(joint.scales, points[:, joint.width :])]
         tau = u = None
         if joint.intercepts:
-            tau, u = shapes.pop(), drawn_effects(joint, points, np.random.default_rng(SEED))
+            rng = np.random.default_rng(SEED + 1)  # apart from the stream that chose the points
+            tau, u = shapes.pop(), drawn_effects(joint, points, rng)
         return Draws(joint.weights(points), shares, self.error or 0.0, tuple(shapes), tau, u)
 
     def table(self, cases: Cases, level: float = 0.95) -> dict[str, Array]:

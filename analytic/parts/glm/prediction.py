@@ -11,7 +11,6 @@ from scipy.special import expit, ndtri, softmax
 
 from bayeszoo.analytic.solvers.glm.families import BINOMIAL, STUDENT_T, Observable
 from bayeszoo.analytic.solvers.integration.integral import weighted_moments
-from bayeszoo.analytic.solvers.integration.sobol import SEED
 from bayeszoo.core.progress import task
 from bayeszoo.core.quantities import Array
 from bayeszoo.data.formula.groups import NEW
@@ -23,6 +22,7 @@ _SLACK = 1.5  # nearly three standard errors of their scale, on which a mean wit
 _EXCESSES = np.arange(0.25, 60, 0.5)
 _SCORES = np.linspace(-8, 8, 801)
 _STRATA = 500
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Cases(NamedTuple):
@@ -73,10 +73,12 @@ class Draws:
         return shift + known, self.tau * (cases.groups == NEW)[:, None]
 
     @cached_property
-    def scores(self) -> Array:
-        """A standard normal for each draw, evenly spread."""
-        shares = (np.arange(len(self.w)) + 0.5) / len(self.w)
-        return np.random.default_rng(SEED).permutation(ndtri(shares))
+    def scores(self) -> Array | float:
+        """A standard normal for each draw, evenly spread among the draws of any like tau."""
+        if self.tau is None:
+            return 0.0
+        turns = np.argsort(np.argsort(self.tau)) * _GOLDEN % 1
+        return ndtri((np.argsort(np.argsort(turns)) + 0.5) / len(turns))
 
     def at(self, X: Array, levels: Array, shift: Array | float = 0.0) -> tuple[Array, Array, Array]:
         """Eta by row and draw, its quantiles by level and row, and each row's in rising order."""

@@ -186,6 +186,21 @@ def test_counts_stream_but_scales_need_their_rows(rows, monkeypatch):
         bz.GLM("y ~ x", rows, family=NEGATIVE, chunk_rows=5)
 
 
+@pytest.mark.parametrize(
+    ("y", "family", "mean"),
+    [("y", POISSON, "mean"), ("b", "binomial", "probability")],
+)
+def test_a_new_groups_interval_holds_its_share_of_fresh_effects(rows, y, family, mean):
+    """With four unknowns, so that the points are importance samples. False alarms: under 1e-5."""
+    posterior = bz.GLM(f"{y} ~ x + t + (1 | g)", rows, family=family).exact()
+    row = posterior.predict({"x": [0], "t": [2], "g": ["stranger"]}, level=0.8).iloc[0]
+    draws = posterior.draw_of(["w", "tau_g"], 4000, rng := np.random.default_rng(1))
+    odds = np.exp(draws["w"] @ [1, 0, 2] + rng.normal(0, draws["tau_g"][:, 0]))
+    means = odds if family == POISSON else odds / (1 + odds)
+    outside = np.mean(means < row[f"{mean}_lower"]), np.mean(means > row[f"{mean}_upper"])
+    assert outside == pytest.approx((0.1, 0.1), abs=5 * np.sqrt(2 * 0.1 * 0.9 / 4000))
+
+
 def test_predictions_for_known_and_new_groups_and_the_population(rows):
     """False-alarm rate: under 1e-5."""
     posterior = bz.GLM("y ~ 1 + (1 | g)", rows, family=POISSON, prior="tau=halfnormal(0.4)").exact()
