@@ -14,30 +14,33 @@ sigma, nu and tau. Each u_g is integrated out by itself, since given the rest th
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtri
 
 from bayeszoo.analytic.parts.glm.effects import Effects, drawn_effects
+from bayeszoo.analytic.parts.glm.far import FarScales
 from bayeszoo.analytic.parts.glm.posterior import (
     APPROXIMATE,
     GLMPosterior,
     affordable_draws,
 )
-from bayeszoo.analytic.parts.glm.prediction import KEPT_DRAWS, Cases, Draws, calibrated
+from bayeszoo.analytic.parts.glm.prediction import KEPT_DRAWS, Draws, FarParts, calibrated
 from bayeszoo.analytic.parts.glm.regression import Regression
 from bayeszoo.analytic.solvers.distributions.closed_forms import Normal
 from bayeszoo.analytic.solvers.distributions.tabulated import Tabulated
-from bayeszoo.analytic.solvers.glm.families import BINOMIAL, STUDENT_T
+from bayeszoo.analytic.solvers.glm.families import STUDENT_T
 from bayeszoo.analytic.solvers.glm.joint import LogJoint
-from bayeszoo.analytic.solvers.glm.likelihood import Rows
 from bayeszoo.analytic.solvers.glm.scales import values_at
 from bayeszoo.analytic.solvers.glm.searched import Searched
 from bayeszoo.analytic.solvers.integration.sobol import SEED, Sobol
 from bayeszoo.core.marginals import Marginal
 from bayeszoo.core.posterior import Estimate
 from bayeszoo.core.quantities import Array, Point, Quantity
+
+_LOOSE = 2.0  # times a weight's sd
+_ENDLESS = 1e6  # degrees of freedom, which make a t's tail an exponential one
 
 
 class ScaledPosterior(GLMPosterior):
@@ -53,13 +56,17 @@ class ScaledPosterior(GLMPosterior):
 
     def shoulder(self, quantity: Quantity) -> tuple[float, float]:
         """Each row or group with events tells against a scale that would set the weights free."""
-        rows = self.regression.rows
-        tells = (rows.y > 0) & ((rows.y < rows.trials) | (self.fit.family != BINOMIAL))
-        count = rows.counted(tells * 1.0).sum()
+        rows, free = self.regression.rows, self.joint.free
+        sd = float(self.fit.prior.sd[quantity.index])
+        if self.fit.family == STUDENT_T:
+            return sd, 0.0
+        counts = [rows.counted(rows.y > 0).sum() for scale in free if scale.name == "alpha"]
         if rows.groups is not None:
-            count = min(count, len(np.unique(rows.groups[tells])))
-        spare = 0.0 if self.fit.family == STUDENT_T else float(count - rows.width)
-        return float(self.fit.prior.sd[quantity.index]), spare
+            # Whatever tau is, the rows within groups hold such a weight as a plain fit's do.
+            is_light = self.joint.scales[-1].prior.family == "halfnormal"
+            if not (is_light and self.far.loosening[quantity.index] < _LOOSE):
+                counts.append(self.far.is_held.sum())
+        return sd, float(min(counts, default=_ENDLESS) - rows.width)
 
     @abstractmethod
     def points(self, size: int, rng: np.random.Generator) -> Array:
@@ -128,27 +135,24 @@ class ScaledPosterior(GLMPosterior):
             tau, u = shapes.pop(), drawn_effects(joint, points, rng)
         return Draws(joint.weights(points), shares, self.error or 0.0, tuple(shapes), tau, u)
 
-    def table(self, cases: Cases, level: float = 0.95) -> dict[str, Array]:
-        table, rows = super().table(cases, level), self.regression.rows
-        if power := self._tail_power(rows):
-            # Where the prior's own mean of exp(eta) may outweigh that power, no draws can tell.
-            variance = np.square(cases.X) @ np.square(self.fit.prior.sd.clip(max=1e50))
-            table["error"][variance > 1.4 * power * np.log1p(variance)] = np.inf
-        return table
+    @cached_property
+    def far(self) -> FarScales:
+        return FarScales(self.joint, self.regression.landscape.peaks[0].place)
 
-    def _tail_power(self, rows: Rows) -> float | None:
-        """A small alpha excuses any mean, so the likelihood falls only as a power of eta."""
-        alphas = (scale for scale in self.joint.free if scale.name == "alpha")
-        return next((rows.counted(rows.y > 0).sum() + each.density.rise for each in alphas), None)
+    @cached_property
+    def far_parts(self) -> FarParts | None:
+        if self.fit.family == STUDENT_T or not self.joint.free:
+            return None
+        return partial(self.far.parts, self.far.ladder(self.kept()[0]))
 
     @property
-    def moments(self) -> tuple[int, int]:
-        scales = self.joint.scales
+    def has_noise_sd(self) -> bool:
         if self.fit.family == STUDENT_T:
-            return 2, 1 + (scales[1].is_known and scales[1].prior.parameters[0] > 2)
-        # The k-th moment of a new group's mean holds exp(k² tau² / 2), which few priors outweigh.
-        prior = scales[-1].prior
-        return sum(prior.family == "halfnormal" and k * prior.parameters[0] <= 1 for k in (1, 2)), 2
+            nu = self.joint.scales[1]
+            return nu.is_known and nu.prior.parameters[0] > 2
+        # The noise holds 1 / alpha, and each count above 0 is a factor of alpha in the likelihood.
+        rows, alphas = self.regression.rows, (s for s in self.joint.free if s.name == "alpha")
+        return all(rows.counted(rows.y > 0).sum() + each.density.rise > 1 for each in alphas)
 
 
 class SearchedPosterior(ScaledPosterior):

@@ -146,7 +146,7 @@ def test_rival_peaks_in_many_dimensions_are_all_weighed():
     assert posterior.log_evidence == pytest.approx(evidence, abs=7.5 * posterior.log_evidence_error)
 
 
-def test_a_negative_binomials_mean_has_no_known_error_under_a_wide_prior():
+def test_a_negative_binomials_mean_is_blank_under_a_wide_prior():
     """Under the wider one, weights near 10,000 with a tiny alpha make it about exp(5000)."""
     rows = {"y": [4, 0, 3, 0, 1, 1, 0, 5] * 3}
     narrow, wide = (
@@ -156,13 +156,49 @@ def test_a_negative_binomials_mean_has_no_known_error_under_a_wide_prior():
         .error[0]
         for prior in (None, "normal(0, 100)")
     )
-    assert narrow < 0.05 and wide == np.inf
+    assert narrow < 0.05 and np.isnan(wide)
 
 
-def test_a_mean_that_rests_on_a_far_tail_says_so():
+def test_a_mean_that_rests_on_a_far_tail_is_blank():
     """exp(w) is lognormal with an sd of 4 in the logarithm, whose mean no 4,000 draws can find."""
     rows = {"y": [1, 2], "x": [0, 0], "one": [1, 1]}
     model = bz.GLM("y ~ 0 + one + x", rows, family="poisson", prior="normal(0, 4)")
     new = model.exact().predict({"x": [1], "one": [0]})
-    assert abs(new["mean"][0] - np.exp(8)) < new.error[0]
-    assert "far tail" in " ".join(new.attrs["notes"])
+    assert new[["mean", "mean_sd", "sd", "error"]].isna().all(axis=None)
+    assert "left blank" in " ".join(new.attrs["notes"])
+    assert np.log(new.mean_median[0]) == pytest.approx(0, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("sd", "tau", "density", "blank"),
+    [
+        (2, "halfnormal(0.3)", stats.halfnorm(scale=0.3), []),
+        (2, "halfnormal(0.8)", stats.halfnorm(scale=0.8), ["new sd"]),
+        (2, "halfnormal(1.1)", stats.halfnorm(scale=1.1), ["new mean", "new sd"]),
+        (1, "halfcauchy(1)", stats.halfcauchy(), ["new mean", "new sd"]),
+        (10, "halfcauchy(1)", stats.halfcauchy(), ["mean", "sd", "new mean", "new sd"]),
+    ],
+)
+def test_a_count_over_groups_has_a_mean_only_if_no_far_tau_decides_it(sd, tau, density, blank):
+    y = np.array([25, 31, 40, 18, 52, 33])
+    rows, prior = {"y": y, "g": list("abcdef")}, [f"normal(3, {sd})", f"tau={tau}"]
+    posterior = bz.GLM("y ~ 1 + (1 | g)", rows, family="poisson", prior=prior).exact()
+    w = 3.4 + np.sinh(np.linspace(-8, 8, 401))[:, None] / 5
+    taus, eta = np.geomspace(0.01, 2000, 120), np.linspace(1.5, 5, 350)
+    own = stats.poisson.pmf(y, np.exp(eta)[:, None])
+    groups = np.stack([stats.norm.pdf(eta, w, each) @ own for each in taus], axis=1)
+    logs = np.log(groups + 1e-300).sum(axis=2) + stats.norm.logpdf(w, 3, sd) + density.logpdf(taus)
+    logs += np.log(np.gradient(w, axis=0) * taus)
+    logs -= special.logsumexp(logs)
+    for kind, name, spread in ("population", "", 0), ("new", "new ", taus):
+        row = posterior.predict({"g": ["a"]}, groups=kind).iloc[0]
+        first, second = (special.logsumexp(logs + k * w + (k * spread) ** 2 / 2) for k in (1, 2))
+        if f"{name}mean" in blank:
+            assert np.isnan(row["mean"]) and first > np.log(1000)
+        else:
+            assert abs(row["mean"] - np.exp(first)) < 3 * row.error + 0.02
+        if f"{name}sd" in blank:
+            assert np.isnan(row.mean_sd) and np.isnan(row.sd) and second > np.log(1e6)
+        else:
+            exact = np.sqrt(np.exp(second) - np.exp(2 * first))
+            assert row.mean_sd == pytest.approx(exact, rel=0.13)

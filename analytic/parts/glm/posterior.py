@@ -13,6 +13,7 @@ from bayeszoo.analytic.parts.glm.prediction import (
     KEPT_DRAWS,
     Cases,
     Draws,
+    FarParts,
     LogOdds,
     NormalLogOdds,
     calibrated,
@@ -41,9 +42,10 @@ if TYPE_CHECKING:
 
 APPROXIMATE = "This is Laplace's approximation, not the posterior. Its error is not known."
 _NUMERICAL = "A logistic posterior has no closed form, so this one is integrated numerically."
-_NO_VARIANCE = (
-    "Where a figure is inf, the tail is too heavy for it to exist, as with the counts of a new "
-    "group. Read the median and the interval."
+_BLANK = (
+    "A mean or an sd is left blank where it may not exist, or rests on a tail too far out to "
+    "integrate, as a new group's often does. Read `mean_median` and the intervals. Narrower priors "
+    "or centred predictors may fill it in."
 )
 _FAR_TAIL = (
     "Where `error` is large, the mean and the sds rest on a far tail that few draws reach, and may "
@@ -116,9 +118,12 @@ class GLMPosterior(Posterior):
         return self.fit.mode.w
 
     @property
-    def moments(self) -> tuple[int, int]:
-        """How many of its first two a new group's mean has, and how many the noise has."""
-        return 2, 2
+    def has_noise_sd(self) -> bool:
+        return True
+
+    @property
+    def far_parts(self) -> FarParts | None:
+        return None
 
     @abstractmethod
     def of_weights(self, coefficients: Array) -> Marginal | None:
@@ -155,9 +160,10 @@ class GLMPosterior(Posterior):
             For a binomial: `probability` of a success averaged over the posterior, and `plug_in`
             at the MAP; `label`, the more probable outcome; `probability_sd`, `probability_lower`
             and `probability_upper`; and `lower` and `upper` for a new row's number of successes.
-            For the others: `mean`; `mean_sd`, `mean_lower` and `mean_upper` for that mean; and
-            `sd`, `lower`, `median` and `upper` for a new observation. `error` is a generous
-            standard error of `probability` or `mean` itself.
+            For the others: `mean`; `mean_sd`, `mean_lower`, `mean_median` and `mean_upper` for that
+            mean; and `sd`, `lower`, `median` and `upper` for a new observation. `error` is a
+            generous standard error of `probability` or `mean` itself. A count's mean or sd that a
+            far tail could decide is NaN.
         """
         fit, level = self.fit, proportion("level", level)
         if fit.encode_for is None and groups != "known":
@@ -168,11 +174,12 @@ class GLMPosterior(Posterior):
         def table(encoded: Cases) -> dict[str, Array]:
             cases = Cases(*encoded)
             notes.extend(cases.notes)
-            return self.table(cases, level)
+            found = self.table(cases, level)
+            if "sd" in found and not np.isfinite(found["sd"] + found["mean_sd"]).all():
+                notes.append(_BLANK if fit.family.is_discrete else _HEAVY_TAILS)
+            return found
 
         frame = NewRows.of(encode).predicted(new, table, drop_missing)
-        if "sd" in frame and np.isinf(frame["sd"]).any():
-            notes.append(_NO_VARIANCE if fit.family.is_discrete else _HEAVY_TAILS)
         if "mean" in frame and fit.family.is_discrete and any(frame.error > frame["mean"] / 10):
             notes.append(_FAR_TAIL)
         if notes:
@@ -183,7 +190,8 @@ class GLMPosterior(Posterior):
         """The columns of `predict`."""
         if self.fit.family == BINOMIAL:
             return chance_table(self.log_odds, self.plug_in, cases, self.fit.labels, level)
-        return outcome_table(self.fit.family, self.log_odds, cases, level, self.moments)
+        family, draws = self.fit.family, self.log_odds
+        return outcome_table(family, draws, cases, level, self.has_noise_sd, self.far_parts)
 
 
 class Laplace(GLMPosterior):

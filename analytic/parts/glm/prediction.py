@@ -22,6 +22,7 @@ _SLACK = 1.5  # nearly three standard errors of their scale, on which a mean wit
 _EXCESSES = np.arange(0.25, 60, 0.5)
 _SCORES = np.linspace(-8, 8, 801)
 _STRATA = 500
+_DECIDING = 0.25  # of a mean or a variance
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -123,6 +124,8 @@ class NormalLogOdds:
 
 
 type LogOdds = Draws | NormalLogOdds
+# From rows and the first two moments of their means: what far scales hold of mean and variance.
+type FarParts = Callable[[Cases, Array], Array]
 
 
 def calibrated(v: Array, mean: Array, covariance: Array) -> Array:
@@ -186,17 +189,20 @@ def chance_table(
 
 
 def outcome_table(
-    family: Observable, draws: LogOdds, cases: Cases, level: float, moments: tuple[int, int]
+    family: Observable,
+    draws: LogOdds,
+    cases: Cases,
+    level: float,
+    has_noise_sd: bool,
+    far: FarParts | None,
 ) -> dict[str, Array]:
-    """Of any other family.
-
-    `moments` says how many of its first two a new group's mean has, and how many the noise has.
-    """
+    """Of any other family. A count's mean or sd is NaN if an unseen tail may decide it."""
     levels, shares = np.array([1 - level, 1, 1 + level]) / 2, draws.shares
     columns = [
         "mean",
         "mean_sd",
         "mean_lower",
+        "mean_median",
         "mean_upper",
         "sd",
         "lower",
@@ -212,7 +218,7 @@ def outcome_table(
         # A new group's effect is averaged in closed form, which no few draws of it could do.
         lift = 0.0 if family == STUDENT_T else np.square(spread) / 2
         centres, _, rising = draws.at(some.X, levels, shift + lift)
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             means = family.mean(centres)
             within = np.square(spread) if family == STUDENT_T else means**2 * np.expm1(2 * lift)
             mean = means @ shares
@@ -223,16 +229,39 @@ def outcome_table(
                 family.mean, rising, _SLACK
             )
             limits = family.mean(quantiles)
-        if some.groups is not None:
-            for order, values in ((1, mean), (1, error), (2, variance)):
-                values[(some.groups == NEW) & (moments[0] < order)] = np.inf
-        sd = np.sqrt(variance + noise) if moments[1] > 1 else np.full(len(mean), np.inf)
+            total = variance + noise if has_noise_sd else np.full(len(mean), np.inf)
+            if family.is_discrete:
+                figures = mean, variance, total, error
+                mean, variance, total, error = _as_far_as_seen(
+                    draws, some, far, rising, np.sort(centres + lift, axis=1), *figures
+                )
         mixture = _Mixture.thinned(family, eta, draws.shapes, shares)
         width = draws.shapes[0] @ shares if family == STUDENT_T else np.sqrt(limits[1] + 1)
         steps = (limits[2] - limits[0]) / 8 + width
         ends = [mixture.quantile(*each, steps) for each in zip(levels, limits, strict=True)]
-        table[:, rows] = mean, np.sqrt(variance), limits[0], limits[2], sd, *ends, error
+        table[:, rows] = mean, np.sqrt(variance), *limits, np.sqrt(total), *ends, error
     return dict(zip(columns, table[:, places], strict=True))
+
+
+def _as_far_as_seen(
+    draws: LogOdds, cases: Cases, far: FarParts | None, logs: Array, roots: Array, *figures: Array
+) -> tuple[Array, ...]:
+    """The mean, its variance, an outcome's variance and the error, or NaN where a tail decides.
+
+    In rising order by row, `logs` are of the draws' means, and `roots` of their root mean squares.
+    """
+    mean, variance, total, error = figures
+    of_mean = draws.unseen(np.exp, logs)
+    of_variance = draws.unseen(lambda eta: np.square(np.exp(eta) - mean[:, None]), roots)
+    if far:
+        parts = far(cases, np.array([mean, variance + mean**2]))
+        (of_mean, of_variance), error = np.maximum([of_mean, of_variance], parts), error + parts[0]
+    # A negative binomial's noise grows with the square of the mean.
+    of_total = of_variance * (1 + sum(1 / alpha @ draws.shares for alpha in draws.shapes))
+    wholes = np.array([mean, variance, total, mean])
+    is_seen = np.array([of_mean, of_variance, of_total, of_mean]) <= _DECIDING * wholes
+    is_seen &= np.isfinite(wholes) & is_seen[0]
+    return tuple(np.where(is_seen, [mean, variance, total, error], np.nan))
 
 
 def _noise(family: Observable, means: Array, within: Array, shapes: tuple[Array, ...]) -> Array:

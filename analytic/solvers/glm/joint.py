@@ -105,14 +105,14 @@ class LogJoint:
                 terms = self.intercepts.log_totals(eta, tau, shapes, depth)
             else:
                 terms = rows.counted(rows.family.kernel(rows.y, rows.trials, eta, *shapes))
-            total[batch] = terms.sum(axis=1) + self._constant(shapes)
+            total[batch] = terms.sum(axis=1) + self.constant(shapes)
         return total
 
     def expansion(self, point: Array, *, is_whole: bool = True) -> tuple[float, Array, Array]:
         """The log likelihood, its gradient in v and, if `is_whole`, minus its Hessian in v."""
         rows, Z, groups = self.rows, self.rows.X, self.intercepts
         eta, shapes, tau = self.given(point[None])
-        constant, information = float(np.ravel(self._constant(shapes))[0]), np.empty(0)
+        constant, information = float(np.ravel(self.constant(shapes))[0]), np.empty(0)
         if groups is None:
             kernel, slope, bend = (each[0] for each in rows.expansion(eta, *shapes))
             information = (Z.T * bend) @ Z if is_whole else information
@@ -131,7 +131,8 @@ class LogJoint:
                 information -= spread @ spread.T
         return float(nodes.log_totals.sum()) + constant, slope @ Z, information
 
-    def _constant(self, shapes: Sequence[Array]) -> Array:
+    def constant(self, shapes: Sequence[Array]) -> Array:
+        """What the kernels leave out of the log likelihood."""
         family = self.rows.family
         if not family.is_discrete:
             return family.constant(np.zeros(1), *shapes)[..., 0] * self._repeats.sum()

@@ -201,6 +201,24 @@ def test_a_new_groups_interval_holds_its_share_of_fresh_effects(rows, y, family,
     assert outside == pytest.approx((0.1, 0.1), abs=5 * np.sqrt(2 * 0.1 * 0.9 / 4000))
 
 
+def test_a_ratio_that_the_rows_within_groups_hold_has_a_mean_however_few_the_groups(rows):
+    """False-alarm rate: under 1e-5."""
+    rows = rows.assign(dose=1.0 * (rows.g < "c"))
+    model = bz.GLM("y ~ x + dose + (1 | g)", rows, family=POISSON, prior="normal(0, 20)")
+    ratios = model.exact().derive(within="exp(w[x])", between="exp(4 * w[dose])")
+    means = ratios.summary(["within", "between"])["mean"]
+    drawn = np.exp(model.exact().draw_of(["w"], 4000, np.random.default_rng(0))["w"][:, 1])
+    assert means["within"] == pytest.approx(drawn.mean(), abs=5 * drawn.std() / 4000**0.5)
+    assert np.isnan(means["between"])
+
+
+def test_a_loaded_fit_is_not_checked_against_rows_whose_groups_are_swapped(rows):
+    model = restored(bz.GLM, state_of(laplace("y ~ x + (1 | g)", rows, POISSON, weights="k")))
+    bz.residuals(model, data=rows[::-1])
+    with pytest.raises(bz.InputError, match="not the 24 rows"):
+        bz.residuals(model, data=rows.replace({"g": {"a": "b", "b": "a"}}))
+
+
 def test_predictions_for_known_and_new_groups_and_the_population(rows):
     """False-alarm rate: under 1e-5."""
     posterior = bz.GLM("y ~ 1 + (1 | g)", rows, family=POISSON, prior="tau=halfnormal(0.4)").exact()

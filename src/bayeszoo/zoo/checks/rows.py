@@ -17,7 +17,7 @@ from bayeszoo.data.table import Table
 from bayeszoo.zoo.checks.outcomes import FAMILIES, Outcomes
 from bayeszoo.zoo.contract import Accumulates, HasMLE, Model, Regresses
 from bayeszoo.zoo.entry import Entry
-from bayeszoo.zoo.regression.response import KEPT_ROWS, Response
+from bayeszoo.zoo.regression.response import KEPT_ROWS, Response, totals
 
 BLOCK_CELLS = 500_000
 _CELLS = 20_000_000
@@ -236,6 +236,12 @@ def _read_again(model: Model[Any], design: Design, data: Any) -> Table:
     table = read_table(data, options).complete(design.columns)
     other = model.like(table)
     is_same = other.n == model.n
+    assert isinstance(model, Regresses)
+    if is_same and (own := model.response().group_totals):
+        rows = Rows.of(model.response(), table, model.variables)
+        found = (totals(each.places, rows.X, rows.y, rows.weights) for each in rows.memberships)
+        pairs = zip(own(), found, strict=True)
+        is_same = all(a.shape == b.shape and np.allclose(a, b, 1e-8, 0) for a, b in pairs)
     if is_same and isinstance(model, HasMLE) and isinstance(other, HasMLE):
         ours, theirs = model.find_mle().point, other.find_mle().point
         if ours and theirs:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
+import numpy as np
+
 from bayeszoo.core.quantities import Array
 from bayeszoo.data.formula.design import Design
 from bayeszoo.data.table import Table
@@ -64,6 +66,9 @@ class Response:
         Reads a table's successes and trials, for the binomial. Other outcomes are numbers.
     priors_follow_outcome
         Some prior was scaled from the outcomes, so a Bayes factor would count them twice.
+    group_totals
+        By grouping, the `totals` of the rows that made the fit, if its MLE has no effects to show
+        which rows were whose.
     """
 
     design: Design
@@ -72,6 +77,15 @@ class Response:
     known: Mapping[str, float] = field(default_factory=dict)
     outcomes: Callable[[Table], tuple[Array, Array]] | None = None
     priors_follow_outcome: bool = False
+    group_totals: Callable[[], list[Array]] | None = None
+
+
+def totals(places: Array, X: Array, y: Array, weights: Array) -> Array:
+    """Each group's sums of sizes, which no reordering of the rows can change."""
+    columns = abs(np.column_stack([np.ones(len(y)), X]))
+    return np.array(
+        [np.bincount(places, x * w) for x in columns.T for w in (weights, weights * abs(y))]
+    )
 
 
 def _are_few(rows: int, columns: int) -> bool:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from bayeszoo.analytic.solvers.glm.families import BINOMIAL, Family
 from bayeszoo.analytic.solvers.glm.likelihood import (
     NormalPrior,
@@ -36,7 +38,7 @@ from bayeszoo.zoo.regression.glm.data import Members, Pass, either_or_both, scan
 from bayeszoo.zoo.regression.glm.outcomes import Outcome
 from bayeszoo.zoo.regression.glm.priors import as_normal
 from bayeszoo.zoo.regression.glm.saved import Results
-from bayeszoo.zoo.regression.response import Kept
+from bayeszoo.zoo.regression.response import Kept, totals
 
 UPDATED = (
     "This model has no sufficient statistics, so this is a Laplace update: earlier rows "
@@ -150,6 +152,12 @@ class Contents:
     def has_scales(self) -> bool:
         """Whether there is more to it than weights. If so, its rows are always held."""
         return bool(self.outcome.family.shapes or self.design.groupings)
+
+    def group_totals(self) -> list[Array]:
+        assert self.members is not None
+        rows = self.seen.rows
+        X, weights = rows.matrix(), rows.counted(np.ones(len(rows)))
+        return [totals(places, X, rows.y, weights) for places in self.members.places]
 
     def __add__(self, other: "Contents") -> "Contents":
         outcome = self.outcome.merged(other.outcome)

@@ -214,7 +214,10 @@ class GLM(
     def response(self) -> Response:
         data, prior, family = self.data, self.prior, cast(FamilyName, self.family)
         outcomes = partial(data.outcome.read, data.design)
-        return Response(data.design, family, data.kept, prior.known, outcomes, prior.from_outcome)
+        by_group = data.group_totals if data.members else None
+        return Response(
+            data.design, family, data.kept, prior.known, outcomes, prior.from_outcome, by_group
+        )
 
     def simulate(self, rng: np.random.Generator) -> tuple[Point, Point]:
         return joint.simulate(self.question, rng)

@@ -28,6 +28,14 @@ def fit(posterior: GLMPosterior, design: Design, rows: Rows) -> Picture:
     return Picture(design.formula, [panel], caption + note)
 
 
+def _fitted(posterior: GLMPosterior, cases: Cases) -> tuple[dict[str, Array], str]:
+    """The predictions, with medians in place of the means if any is blank, and which it is."""
+    at = posterior.table(cases)
+    if not np.isnan(at["mean"]).any():
+        return at, "posterior mean"
+    return at | {"mean": at["mean_median"]}, "posterior median"
+
+
 def _panel_of(
     posterior: GLMPosterior, design: Design, rows: Rows, predictors: dict[str, Array]
 ) -> tuple[Panel, str]:
@@ -35,11 +43,11 @@ def _panel_of(
     if len(predictors) == 1:
         ((x_label, seen),) = predictors.items()
         (x,), grid = grid_over(design, predictors, 150)
-        at = posterior.table(Cases(grid))
+        at, middle = _fitted(posterior, Cases(grid))
         of_mean = [Band(x, at["mean_lower"], at["mean_upper"], label="95% for the mean")]
         caption = "The wider band adds the noise to what is unknown about the mean."
     else:
-        at = posterior.table(Cases(rows.matrix(), None, rows.offset, rows.groups))
+        at, middle = _fitted(posterior, Cases(rows.matrix(), None, rows.offset, rows.groups))
         seen, order = at["mean"], np.argsort(at["mean"])
         x, at, of_mean = seen[order], {key: values[order] for key, values in at.items()}, []
         x_label = f"fitted {design.response}"
@@ -47,7 +55,7 @@ def _panel_of(
     marks = [
         Band(x, at["lower"], at["upper"], label="95% of new outcomes", colour=GREY),
         *of_mean,
-        Curve(x, at["mean"], label="posterior mean"),
+        Curve(x, at["mean"], label=middle),
         Points(seen, rows.y, label="data", colour=INK),
     ]
     return Panel(marks, x_label, design.response), caption
