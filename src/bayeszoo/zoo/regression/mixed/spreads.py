@@ -60,7 +60,13 @@ def split_spreads(priors: WeightPriors, design: Design) -> tuple[list[str], Give
     rest: list[str] = []
     given: dict[str, Prior] = {}
     for written, text in named_priors(priors):
-        plain = plain_name(written)
+        plain, start = plain_name(written), str(text).partition("=")[0]
+        if not written and plain_name(start) in known.keys() - weights:
+            written, plain, text = start, plain_name(start), str(text).partition("=")[2]
+        if plain == "tau" and plain not in weights and not design.groupings:
+            raise InputError(
+                "tau is a spread of groups, and the formula has no term such as (1 | g)."
+            )
         if plain in weights or not (plain in known or plain.startswith(("tau_", "rho_"))):
             rest.append(f"{written}={text}" if written else str(text))
             continue
