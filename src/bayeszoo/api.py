@@ -193,6 +193,14 @@ def compare(
     specs, resolution = find_engines(model, engines), _checked_resolution(resolution)
     if isinstance(model, UserModel):
         return _compare_own(model, specs, settings, seed, quantities, resolution)
+    if model.decline:
+        select(model.quantities, quantities)
+
+        def keep(tree: "xr.DataTree", spec: EngineSpec) -> Assessment:
+            return unjudged(gather(tree, model.quantities), spec.family)
+
+        runs = _attempts(model, specs, settings, seed, keep)
+        return Unjudged(model, runs, model.decline, quantities, seed)
     posterior = model.exact()
     # Bad names and a reference that declines should stop us before the slow part.
     posterior.marginal(judgeable(model, quantities)[0])

@@ -122,7 +122,7 @@ def compare(request: Request) -> int:
     model, flags = request.model(), request.flags
     engines = ",".join(flags["engine"]) if "engine" in flags else None
     try:
-        if model.name != OWN_MODEL:  # which is sampled even if it declines
+        if model.name != OWN_MODEL and not model.decline:  # these are sampled all the same
             model.exact()
     except NoExactAnswerError as error:
         if "report" in flags or engines == "all" or "," in (engines or ""):

@@ -75,6 +75,11 @@ class Model[P: Posterior](ABC):
         return ()
 
     @property
+    def decline(self) -> str | None:
+        """Why there is no exact answer, for a model whose twin `compare` runs all the same."""
+        return None
+
+    @property
     def counting_constant(self) -> float:
         """PyMC's log joint less that of the observations in order, such as a log coefficient."""
         return 0.0

@@ -37,6 +37,8 @@ def table(model):
     ("formula", "family", "prior", "message"),
     [
         ("y ~ x", None, None, "Choose a family"),
+        ("y ~ x", POISSON, "tau=halfnormal(1)", "formula has no term such as"),
+        ("y ~ x + (1 | g)", POISSON, "tau=0.5", "halfnormal"),
         ("y ~ x", "poison", None, "Did you mean 'poisson'"),
         ("y ~ x", "gaussian", None, "the linear model"),
         ("t ~ x", POISSON, None, "row 1, column 't'.* is not a count"),
@@ -217,6 +219,22 @@ def test_a_loaded_fit_is_not_checked_against_rows_whose_groups_are_swapped(rows)
     bz.residuals(model, data=rows[::-1])
     with pytest.raises(bz.InputError, match="not the 24 rows"):
         bz.residuals(model, data=rows.replace({"g": {"a": "b", "b": "a"}}))
+
+
+def test_compare_runs_the_twin_of_more_groups_than_the_reference_takes(rows):
+    import arviz as az
+
+    model = bz.GLM("y ~ x + (1 | g) + (1 | k)", rows, family=POISSON)
+
+    def engine(twin, seed, **settings):
+        rng = np.random.default_rng(seed)
+        drawn = {each.key: rng.random((4, 1000, *each.shape)) for each in model.variables}
+        return az.from_dict({"posterior": drawn})
+
+    result = bz.compare(model, engine, seed=1)
+    assert result.verdict == "inconclusive" and not result.runs[0].problem
+    assert "one varying intercept" in result.detail
+    assert "tau_k[Intercept]" in str(result) and "\nu_g[" not in str(result)
 
 
 def test_predictions_for_known_and_new_groups_and_the_population(rows):

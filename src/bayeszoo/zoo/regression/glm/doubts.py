@@ -45,14 +45,18 @@ def is_integrable(design: Design) -> bool:
     return [each.effects for each in design.groupings] in ([], [(INTERCEPT,)])
 
 
-def check_one_intercept(design: Design) -> None:
+def beyond_reference(design: Design) -> str | None:
     if is_integrable(design):
-        return
+        return None
     varying = listing(f"{e} by {each.name}" for each in design.groupings for e in each.effects)
-    raise DeclinedError(
-        f"The reference can vouch for one varying intercept, and this formula varies {varying}. "
-        "`sample` runs its PyMC twin, with no exact answer to check the draws against."
-    )
+    return f"The reference can vouch for one varying intercept, and this formula varies {varying}."
+
+
+def check_one_intercept(design: Design) -> None:
+    if why := beyond_reference(design):
+        raise DeclinedError(
+            f"{why} `sample` runs its PyMC twin, with no exact answer to check the draws against."
+        )
 
 
 def notes_on(data: Contents) -> Iterator[str]:

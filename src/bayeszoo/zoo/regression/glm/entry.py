@@ -157,6 +157,11 @@ class GLM(
     def variables(self) -> tuple[Variable, ...]:
         return self.question.variables
 
+    @property
+    def decline(self) -> str | None:
+        doubts.check_groups(self.data, self.prior)
+        return doubts.beyond_reference(self.data.design)
+
     def solve(self) -> GLMPosterior:
         data, question = self.data, self.question
         if data.has_scales:
