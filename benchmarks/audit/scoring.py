@@ -167,6 +167,8 @@ def _predicted(row, error):
             else []
         )
     if "error" in row:
+        if math.isnan(row["mean"]):  # left blank, so nothing is claimed
+            return []
         return [("prediction", lambda t: row["mean"] - t[1]["prediction"].mean, row["error"])]
     scale = (row["upper"] - row["lower"]) / 4
     return [
