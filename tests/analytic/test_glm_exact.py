@@ -202,3 +202,15 @@ def test_a_count_over_groups_has_a_mean_only_if_no_far_tau_decides_it(sd, tau, d
         else:
             exact = np.sqrt(np.exp(second) - np.exp(2 * first))
             assert row.mean_sd == pytest.approx(exact, rel=0.13)
+
+
+def test_the_intervals_of_a_short_run_are_within_their_error():
+    """Under a flat prior each level's rate is a Gamma. False-alarm rate: under 0.1%."""
+    counts = np.array([60, 90, 150, 400, 75, 2000])
+    rows = {"y": counts, "g": [*"abcdef"]}
+    posterior = bz.GLM("y ~ 0 + g", rows, family="poisson", prior="flat").exact()
+    assert posterior.weighed.integral._is_shadowed
+    for quantity, count in zip(posterior.quantities, counts, strict=True):
+        marginal, shares = posterior.marginal(quantity), np.array([0.025, 0.975])
+        gaps = (marginal.ppf(shares) - np.log(special.gammaincinv(count, shares))) / marginal.sd
+        assert abs(gaps).max() < 5.5 * marginal.error < 0.03

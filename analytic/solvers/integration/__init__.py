@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayeszoo.analytic.solvers.integration.climbing import Peak
-from bayeszoo.analytic.solvers.integration.importance import FEWEST, SCRAMBLINGS, by_importance
+from bayeszoo.analytic.solvers.integration.importance import FEWEST, LAX, SCRAMBLINGS, by_importance
 from bayeszoo.analytic.solvers.integration.integral import Integral, Moments, Rule
 from bayeszoo.analytic.solvers.integration.problem import (
     Axis,
@@ -95,7 +95,8 @@ def integrate(
         except OverBudgetError:
             if share == 1:
                 raise
-    proposal = fitted(problem, seen) if shape is None else of_shape(problem, shape)
+    pilot = 2048 if tolerance >= LAX else 8192
+    proposal = fitted(problem, seen) if shape is None else of_shape(problem, shape, pilot)
     return by_importance(
         problem, seen, proposal, tolerance, acceptable, shape is not None, mendings
     )

@@ -8,6 +8,7 @@ import math
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from bayeszoo.analytic.solvers.distributions.tabulated import Tabulated
 from bayeszoo.analytic.solvers.distributions.transforms import REAL, Transform
@@ -34,6 +35,7 @@ SCRAMBLINGS, FEWEST = 16, 256
 
 _USUAL, _PLENTY = 4096, 32768  # points in each scrambling
 _GOAL = 1e-3
+LAX = 3e-3  # from this tolerance on, a run starts small
 _MARGIN = (
     1.5  # on a standard error, since a run that happens to miss the largest weights passes best
 )
@@ -50,6 +52,7 @@ class Sampled(Integral):
     """
 
     method = "quasi-Monte Carlo importance sampling"
+    _is_shadowed = False
 
     def __init__(
         self,
@@ -177,6 +180,30 @@ class Sampled(Integral):
             differences = np.pad(shares - 1 / shares.size, [(0, 0), (0, extra)])
             self._described = v, differences + 1 / differences.size
 
+    def add_shadow(self) -> None:
+        """A cheaper control, for a proposal of one part that is hardly bent."""
+        self._is_shadowed = len(self.proposal.parts) == 1 and self.effective > 0.8 * len(self.nodes)
+
+    @cached_property
+    def _unbent(self) -> Array:
+        return self.proposal.parts[0].unplaced(self._described[0])[0]
+
+    def _less_shadow(self, direction: Array, values: Array, shares: Array) -> tuple[Array, Array]:
+        """A linear function is all but a parabola in one Student t, whose distribution is known.
+
+        So take away what these points say of that parabola, and put back what a grid says.
+        """
+        part = self.proposal.parts[0]
+        slopes = (direction @ part.axes) * part.tails * np.cosh(part.leans)
+        t = self._unbent @ (slopes / np.linalg.norm(slopes))
+        parabola = np.polynomial.Polynomial.fit(t[0], values[0], 2)
+        grid = np.linspace(t.min(), t.max(), t.size // 2).reshape(-1, SCRAMBLINGS).T
+        masses = softmax(-(part.df + 1) / 2 * np.log1p(grid**2 / part.df))
+        return (
+            np.hstack([values, parabola(t), parabola(grid)]),
+            np.hstack([shares, np.full(t.shape, -1 / t.size), masses]),
+        )
+
     def _along(self, direction: Array, transform: Transform, moments: Moments) -> Tabulated:
         v, shares = self._described
         values = v @ direction
@@ -186,6 +213,8 @@ class Sampled(Integral):
             scores = (values - mean) / sd
             errors = standard_error((shares * [scores, (scores**2 - 1) / 2]).sum(axis=-1))
             moments = Moments(mean, sd, *errors)
+        elif self._is_shadowed:
+            values, shares = self._less_shadow(direction, values, shares)
         found = sampled_marginal(values, shares, self.effective, transform, moments)
         if found is None:
             raise self.problem.declined("is so narrow that rounding hides its shape")
@@ -232,7 +261,8 @@ def by_importance(
     def affordable(share: float) -> float:
         return (problem.affordable(share) + share * spent) / SCRAMBLINGS
 
-    usual = _USUAL if tolerance < 3 * _GOAL else _USUAL // 4
+    is_lax = tolerance >= LAX
+    usual = _USUAL // 4 if is_lax else _USUAL
     more = 2 ** int(math.log2(np.clip(affordable(problem.budget.ease), FEWEST, usual)))
     if more * SCRAMBLINGS > problem.affordable():
         raise problem.over_budget()
@@ -264,7 +294,9 @@ def by_importance(
             raise problem.declined(f"cannot be vouched for: {doubt}")
         is_close = max(found.error, found.log_total_error) < max(tolerance, _GOAL)
         if not doubt and (is_last or is_close or more >= _PLENTY):
-            if is_bounded:
+            if is_bounded and is_lax:
+                found.add_shadow()
+            elif is_bounded:
                 found.add_control()
             return found
 

@@ -65,8 +65,12 @@ class Bent:
         return self.centre + bent @ self.axes.T, self._log_density(u, bent)
 
     def log_density(self, v: Array) -> Array:
+        return self._log_density(*self.unplaced(v))
+
+    def unplaced(self, v: Array) -> tuple[Array, Array]:
+        """The points of Student's t that `place` takes to these, and the same once bent."""
         bent = (v - self.centre) @ np.linalg.inv(self.axes).T
-        return self._log_density((np.arcsinh(bent) - self.leans) / self.tails, bent)
+        return (np.arcsinh(bent) - self.leans) / self.tails, bent
 
     def _log_density(self, u: Array, bent: Array) -> Array:
         size, df = len(self.centre), self.df
@@ -124,9 +128,9 @@ class Proposal:
         return v, self.log_density(v)
 
 
-def of_shape(problem: Problem, shape: Shape) -> Proposal:
+def of_shape(problem: Problem, shape: Shape, most: int = 8192) -> Proposal:
     """Of a few proposals of this shape, the one whose weights are most even in a pilot run."""
-    size = int(np.clip(problem.budget.evaluations / 160, 256, 8192))
+    size = int(np.clip(problem.budget.evaluations / 160, 256, most))
     v, log_proposal = Proposal((Bent.wide(shape),), np.ones(1)).random(
         size, np.random.default_rng(SEED)
     )
