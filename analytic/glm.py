@@ -61,11 +61,11 @@ class ScaledPosterior(GLMPosterior):
         if self.fit.family == STUDENT_T:
             return sd, 0.0
         counts = [rows.counted(rows.y > 0).sum() for scale in free if scale.name == "alpha"]
-        if rows.groups is not None:
+        if groups := self.joint.intercepts:
             # Whatever tau is, the rows within groups hold such a weight as a plain fit's do.
             is_light = self.joint.scales[-1].prior.family == "halfnormal"
             if not (is_light and self.far.loosening[quantity.index] < _LOOSE):
-                counts.append(self.far.is_held.sum())
+                counts.append(groups.is_held.sum())
         return sd, float(min(counts, default=_ENDLESS) - rows.width)
 
     @abstractmethod

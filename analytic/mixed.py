@@ -34,7 +34,7 @@ from bayeszoo.core.marginals import Marginal
 from bayeszoo.core.posterior import Estimate, Posterior
 from bayeszoo.core.quantities import Array, Point, Quantity
 from bayeszoo.data.formula.groups import NEW
-from bayeszoo.data.predicting import NewRows
+from bayeszoo.data.predicting import NewRows, with_notes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -185,9 +185,7 @@ class MixedPosterior(Posterior):
 
         assert self.regression.encode is not None
         frame = NewRows.of(self.regression.encode(groups)).predicted(new, at, drop_missing)
-        if notes:
-            frame.attrs["notes"] = tuple(dict.fromkeys([*frame.attrs.get("notes", ()), *notes]))
-        return frame
+        return with_notes(frame, notes)
 
     def _leading(self, quantity: Quantity) -> Marginal:
         if quantity.variable.name == "w":

@@ -45,19 +45,14 @@ class FarScales:
             self._eta = self._eta + groups.by_row(self._u)
 
     @cached_property
-    def is_held(self) -> Array:
-        """The groups whose effects are held from both sides. Only these tell against a vast tau."""
-        rows, groups = self.joint.rows, self.joint.intercepts
-        assert groups is not None
-        falling, rising = (groups.sums(x * 1) for x in rows.family.resists(rows.y, rows.trials))
-        return (falling > 0) & (rising > 0)
-
-    @cached_property
     def loosening(self) -> Array:
         """How many times its sd each weight has when only the rows within groups tell of it."""
         joint, far = self.joint, np.append(self.place[:-1], _LOG_MOST_TAU)
         assert joint.intercepts is not None
-        rungs = self._rung(far, joint.intercepts.by_row(self.is_held)), self._rung(self.place)
+        rungs = (
+            self._rung(far, joint.intercepts.by_row(joint.intercepts.is_held)),
+            self._rung(self.place),
+        )
         loose, usual = (np.linalg.norm(joint.basis @ rung.root, axis=1) for rung in rungs)
         return loose / usual
 
@@ -116,7 +111,9 @@ class FarScales:
             own = np.maximum(groups.sums(bends), 1e-300)
             middles, push = (groups.sums(Z.T * bends) / own).T, groups.sums(slopes) - u / tau**2
             pulls, shifts = middles * (own / (own + tau**-2))[:, None], push / (own + tau**-2)
-            log_mass += (push @ shifts - u @ u / tau**2 - np.log1p(own * tau**2) @ self.is_held) / 2
+            log_mass += (
+                push @ shifts - u @ u / tau**2 - np.log1p(own * tau**2) @ groups.is_held
+            ) / 2
             information += middles.T @ pulls / tau**2
             gradient, u, Z = gradient - push @ pulls, u + shifts, Z - groups.by_row(middles.T).T
         values, vectors = np.linalg.eigh(information + (Z.T * bends) @ Z)

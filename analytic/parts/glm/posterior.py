@@ -35,7 +35,7 @@ from bayeszoo.core.marginals import Continuous, Marginal
 from bayeszoo.core.posterior import Estimate, Posterior
 from bayeszoo.core.quantities import Array, Point, Quantity, Variable
 from bayeszoo.core.settings import setting
-from bayeszoo.data.predicting import NewRows
+from bayeszoo.data.predicting import NewRows, with_notes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -182,9 +182,7 @@ class GLMPosterior(Posterior):
         frame = NewRows.of(encode).predicted(new, table, drop_missing)
         if "mean" in frame and fit.family.is_discrete and any(frame.error > frame["mean"] / 10):
             notes.append(_FAR_TAIL)
-        if notes:
-            frame.attrs["notes"] = tuple(dict.fromkeys([*frame.attrs.get("notes", ()), *notes]))
-        return frame
+        return with_notes(frame, notes)
 
     def table(self, cases: Cases, level: float = 0.95) -> dict[str, Array]:
         """The columns of `predict`."""

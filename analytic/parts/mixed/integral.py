@@ -14,6 +14,7 @@ from bayeszoo.analytic.solvers.gaussian.cells import Cells
 from bayeszoo.analytic.solvers.gaussian.weights import LeastSquares
 from bayeszoo.analytic.solvers.integration import Axis, Budget, Integral, Peak, integrate
 from bayeszoo.analytic.solvers.integration.climbing import climb
+from bayeszoo.analytic.solvers.integration.importance import LAX
 from bayeszoo.analytic.solvers.integration.problem import Problem
 from bayeszoo.analytic.solvers.integration.quadrature import MOST_AXES
 from bayeszoo.analytic.solvers.integration.search import find_peaks
@@ -75,7 +76,7 @@ def integral_of(chart: Chart, weights: Weights, rough: Rough) -> Integral:
 
 def _tolerance(size: int, weights: Weights) -> float:
     if size > MOST_AXES:
-        return 3e-3
+        return LAX
     return 1e-3 if weights.shared_nanoseconds > 2e6 else 1e-4 if size == MOST_AXES else 1e-7
 
 

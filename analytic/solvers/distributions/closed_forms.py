@@ -55,7 +55,7 @@ class Beta(Ridge):
 
     def fall(self, offset: Array) -> Array:
         p, q = self.a / (self.a + self.b), self.b / (self.a + self.b)
-        return self.a * _log_blend(p, q, -offset) + self.b * _log_blend(q, p, offset)
+        return self.a * log_blend(q, p, -offset) + self.b * log_blend(p, q, offset)
 
     def value_at(self, coordinate: Array) -> Array:
         return special.expit(coordinate)
@@ -64,11 +64,12 @@ class Beta(Ridge):
         return special.expit(coordinate) * special.expit(-coordinate)
 
 
-def _log_blend(p: float, q: float, x: Array) -> Array:
-    """log(p + q exp(x)), where p + q = 1, to full relative precision."""
-    gain = q * np.expm1(np.minimum(x, 700))
-    far = np.logaddexp(math.log(p), math.log(q) + x)
-    return np.where((gain > -0.5) & (x < 700), np.log1p(np.maximum(gain, -0.5)), far)
+def log_blend(share: Array | float, rest: Array | float, gap: Array) -> Array:
+    """log(rest + share exp(gap)), for shares that sum to 1, to full relative precision."""
+    with np.errstate(all="ignore"):
+        change = share * np.expm1(gap)
+        far = np.logaddexp(np.log(rest), np.log(share) + gap)
+        return np.where(abs(change) < 0.5, np.log1p(change), far)
 
 
 class Gamma(Ridge):

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from bayeszoo.analytic.solvers.distributions.closed_forms import log_blend
 from bayeszoo.core.quantities import Array
 
 _HUGE = 1e6  # past this count, the quicker form of a kernel loses digits that matter
@@ -191,7 +192,7 @@ class NegativeBinomial(Poisson):
         if y.max(initial=0) < _HUGE and np.min(alpha) > 1 / _HUGE and eta.max(initial=0) < 600:
             return y * gap - total * np.log1p((mean - y) / total)
         ours, theirs = y / total, alpha / total
-        counted = y * _log_blend(theirs, ours, -gap) + alpha * _log_blend(ours, theirs, gap)
+        counted = y * log_blend(theirs, ours, -gap) + alpha * log_blend(ours, theirs, gap)
         return -np.where(y > 0, counted, alpha * np.logaddexp(0, eta - np.log(alpha)))
 
     def expansion(
@@ -274,11 +275,3 @@ def _stirling_error(x: Array | float) -> Array:
     square = (1 / large) ** 2
     series = (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square / 1680))) / large
     return np.where(np.less(x, 30), exact - math.log(2 * math.pi) / 2, series)
-
-
-def _log_blend(share: Array, rest: Array, gap: Array) -> Array:
-    """log(rest + share exp(gap)), for shares that sum to 1, to full relative precision."""
-    with np.errstate(all="ignore"):
-        change = share * np.expm1(gap)
-        far = np.logaddexp(np.log(rest), np.log(share) + gap)
-        return np.where(abs(change) < 0.5, np.log1p(change), far)

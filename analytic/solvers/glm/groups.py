@@ -88,6 +88,13 @@ class Intercepts:
             return 4 * len(rows) + 70 * count
         return (35 if rows.family.is_concave else 90) * (rows.family.cost * len(rows) + count)
 
+    @cached_property
+    def is_held(self) -> Array:
+        """The groups whose effects are held from both sides. Only these tell against a vast tau."""
+        rows = self.rows
+        falling, rising = (self.sums(x * 1) for x in rows.family.resists(rows.y, rows.trials))
+        return (falling > 0) & (rising > 0)
+
     def sums(self, values: Array) -> Array:
         return np.add.reduceat(values, self.starts, axis=-1)
 

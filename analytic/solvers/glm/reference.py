@@ -10,7 +10,7 @@ from bayeszoo.analytic.solvers.glm.families import POISSON
 from bayeszoo.analytic.solvers.glm.joint import LogJoint
 from bayeszoo.analytic.solvers.glm.propagation import propagate
 from bayeszoo.analytic.solvers.integration import Axis, Budget, Peak, integrate
-from bayeszoo.analytic.solvers.integration.importance import FEWEST, SCRAMBLINGS, Sampled
+from bayeszoo.analytic.solvers.integration.importance import FEWEST, LAX, SCRAMBLINGS, Sampled
 from bayeszoo.analytic.solvers.integration.proposal import of_shape
 from bayeszoo.analytic.solvers.integration.quadrature import MOST_AXES
 from bayeszoo.analytic.solvers.integration.rejection import Rejection
@@ -67,7 +67,7 @@ class Weighed:
             [Axis(name, -1, 1, tail=np.inf) for name in names],
             peaks=[Peak(shape.mean, float(log_joint(shape.mean[None])[0]), shape.axes)],
             shape=shape,
-            tolerance=3e-3 if is_easy and len(names) > MOST_AXES else 1e-7,
+            tolerance=LAX if is_easy and len(names) > MOST_AXES else 1e-7,
             rounding=log_joint.rounding,
             budget=Budget(most, ease=min(EASY_WORK / log_joint.cost, _EASY_POINTS) / most),
             advice=advice,

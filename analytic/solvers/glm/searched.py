@@ -191,11 +191,7 @@ def _groups(joint: LogJoint, flat_columns: Array) -> int:
     """The groups that hold tau down, less the flat weights that can move whole groups."""
     groups = joint.intercepts
     assert groups is not None
-    rows = joint.rows
-    falling, rising = (
-        groups.sums(each * 1) > 0 for each in rows.family.resists(rows.y, rows.trials)
-    )
     scaled = flat_columns / np.maximum(np.linalg.norm(flat_columns, axis=0), 1e-300)
     within = scaled - groups.by_row(groups.sums(scaled.T) / groups.sizes).T
     rank = np.linalg.matrix_rank(within, tol=1e-9) if within.size else 0
-    return int((falling & rising).sum() - (within.shape[1] - rank))
+    return int(groups.is_held.sum() - (within.shape[1] - rank))

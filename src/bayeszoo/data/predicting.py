@@ -70,6 +70,13 @@ class NewRows[T]:
         return frame
 
 
+def with_notes(frame: "pd.DataFrame", notes: Sequence[str]) -> "pd.DataFrame":
+    """These predictions, with further notes after their own, each once."""
+    if notes:
+        frame.attrs["notes"] = tuple(dict.fromkeys([*frame.attrs.get("notes", ()), *notes]))
+    return frame
+
+
 def as_table(data: Any, options: Options, columns: Sequence[str] = ()) -> "Table":
     """Any table, or an array of rows, whose columns are these or else x1, x2 and so on."""
     from bayeszoo.data.reader import read_table

@@ -34,10 +34,11 @@ from bayeszoo.data.files.sources import is_path
 from bayeszoo.data.formula.design import Design
 from bayeszoo.data.reader import read_table
 from bayeszoo.data.streaming import is_distributed
-from bayeszoo.zoo.regression.glm.data import Members, Pass, either_or_both, scan_source
+from bayeszoo.zoo.regression.glm.data import Pass, either_or_both, scan_source
 from bayeszoo.zoo.regression.glm.outcomes import Outcome
 from bayeszoo.zoo.regression.glm.priors import as_normal
 from bayeszoo.zoo.regression.glm.saved import Results
+from bayeszoo.zoo.regression.mixed.members import Members
 from bayeszoo.zoo.regression.response import Kept, totals
 
 UPDATED = (

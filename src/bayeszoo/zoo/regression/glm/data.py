@@ -23,41 +23,13 @@ from bayeszoo.data.table import Table
 from bayeszoo.zoo.regression.designs import new_rows
 from bayeszoo.zoo.regression.glm.defaults import Sizes
 from bayeszoo.zoo.regression.glm.outcomes import LARGEST_NUMBER, Outcome, new_trials, read_outcomes
+from bayeszoo.zoo.regression.mixed.members import Members
 from bayeszoo.zoo.regression.mixed.new_rows import places_of
 from bayeszoo.zoo.regression.response import Kept
 
 HELD_ROWS = 1_000_000
 HELD_CELLS = 25_000_000
 _LARGEST_LOG = 200.0
-
-
-@dataclass(frozen=True, eq=False)
-class Members:
-    """Each row's group, shaped (grouping, row), and what it multiplies the groups' effects by."""
-
-    groups: tuple[Groups, ...]
-    places: Array
-    Z: Array
-
-    @classmethod
-    def of(cls, design: Design, table: Table) -> Self | None:
-        if not design.groupings:
-            return None
-        groups, places = zip(*(Groups.of(each, table) for each in design.groupings), strict=True)
-        Z = np.hstack([matrix.effects_matrix(design, each, table) for each in design.groupings])
-        return cls(groups, np.array(places), Z)
-
-    def __add__(self, other: "Members") -> "Members":
-        pairs = zip(self.groups, other.groups, strict=True)
-        groups, mine, theirs = zip(*(a.merged(b) for a, b in pairs), strict=True)
-        moved = zip(mine, self.places, theirs, other.places, strict=True)
-        places = np.array([np.append(first[i], second[j]) for first, i, second, j in moved])
-        return Members(groups, places, np.vstack([self.Z, other.Z]))
-
-    def columns(self, design: Design) -> list[Array]:
-        """Z, grouping by grouping."""
-        ends = np.cumsum([len(each.effects) for each in design.groupings])
-        return np.split(self.Z, ends[:-1], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +55,8 @@ class Pass:
         for rows in parts or _blocks(design, table, bare):
             sizes += Sizes.of([rows], design)
             subsample = either_or_both(subsample, Subsample.of(rows))
-        members, kept = Members.of(design, table), Kept.of(design, table)
+        members = Members.of(design, table) if design.groupings else None
+        kept = Kept.of(design, table)
         found = cls(outcome, len(table), parts, sizes, subsample, members, kept)
         return found._checked()
 

@@ -18,6 +18,7 @@ from bayeszoo.data.formula.syntax import INTERCEPT
 from bayeszoo.zoo.conflicts import Conflict, in_scale, in_weights
 from bayeszoo.zoo.regression.glm.contents import Contents
 from bayeszoo.zoo.regression.glm.priors import Priors, as_normal
+from bayeszoo.zoo.regression.mixed.members import sizes_note
 from bayeszoo.zoo.regression.mixed.spreads import check_several
 
 _OVERDISPERSED = 1.5
@@ -62,11 +63,8 @@ def check_one_intercept(design: Design) -> None:
 def notes_on(data: Contents) -> Iterator[str]:
     design, family = data.design, data.outcome.family
     if data.members:
-        pairs = list(zip(design.groupings, data.members.groups, strict=True))
-        sizes = listing(f"{each.name} has {len(groups):,} groups" for each, groups in pairs)
-        asked = setting("quantities", [f"u_{each.name}" for each in design.groupings])
-        yield f"{sizes}. For the effects of each, ask for {asked}."
-        for each, groups in pairs:
+        yield sizes_note(design, data.members.groups)
+        for each, groups in zip(design.groupings, data.members.groups, strict=True):
             if len(groups) == len(data.members.Z) and family.is_discrete:
                 yield f"{each.name} has a group for every row, so its spread is extra noise."
     is_count = family.is_discrete and family != BINOMIAL

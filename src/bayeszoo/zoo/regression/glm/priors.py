@@ -16,10 +16,10 @@ from bayeszoo.data.formula.design import Design
 from bayeszoo.io.saved import Saved
 from bayeszoo.specs.glm import LEAST_NU
 from bayeszoo.specs.mixed import Spreads
-from bayeszoo.zoo.regression.glm.data import Members
 from bayeszoo.zoo.regression.glm.defaults import WIDTH, Sizes, default_weights
 from bayeszoo.zoo.regression.higher_order import rounded
 from bayeszoo.zoo.regression.mixed import spreads
+from bayeszoo.zoo.regression.mixed.members import Members
 from bayeszoo.zoo.regression.weight_priors import (
     WEIGHT_FAMILIES,
     WeightPriors,
@@ -69,14 +69,10 @@ class Priors:
         given = Given.of(texts | {name: scales.text(name) for name in scales}, design, family)
         if not (all(given.weights) and len(given.shapes) == len(family.shapes) and given.has_taus):
             raise InputError("its priors do not match its formula and family")
-        ones = [np.ones(len(each.effects)) for each in design.groupings]
         return cls(
             tuple(filter(None, given.weights)),
             tuple((name, given.shapes[name]) for name in family.shapes),
-            tuple(
-                given.spreads.resolve(each, 1.0, x, x)
-                for each, x in zip(design.groupings, ones, strict=True)
-            ),
+            given.spreads.as_given(design),
             "scaled_from_outcome" in state and state.switch("scaled_from_outcome"),
         )
 
@@ -102,7 +98,7 @@ class Given:
 
     @property
     def has_taus(self) -> bool:
-        return all(all(self.spreads.taus(each)) for each in self.design.groupings)
+        return self.spreads.are_whole(self.design)
 
     def resolved(
         self, sizes: Callable[[], Sizes], rows: Callable[[], Rows], members: Members | None = None

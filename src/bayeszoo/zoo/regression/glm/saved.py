@@ -17,8 +17,8 @@ from bayeszoo.data.formula.design import Design
 from bayeszoo.data.formula.groups import Groups
 from bayeszoo.data.formula.matrix import MAX_WEIGHT
 from bayeszoo.io.saved import Saved
-from bayeszoo.zoo.regression.glm.data import Members
 from bayeszoo.zoo.regression.glm.outcomes import LARGEST_NUMBER, Outcome, family_named
+from bayeszoo.zoo.regression.mixed.members import Members
 
 
 @dataclass(frozen=True, eq=False)

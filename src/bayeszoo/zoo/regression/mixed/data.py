@@ -20,6 +20,7 @@ from bayeszoo.data.formula.groups import Groups
 from bayeszoo.data.streaming import gather
 from bayeszoo.io.saved import Saved
 from bayeszoo.zoo.regression.linear.data import Data
+from bayeszoo.zoo.regression.mixed.members import Members
 from bayeszoo.zoo.regression.response import Kept
 
 if TYPE_CHECKING:
@@ -45,9 +46,8 @@ class Grouped:
     def of_table(cls, design: Design, table: "Table", *, hold: bool = False) -> Self:
         table = table.complete(design.columns)
         plain = Data.of_table(design, table, hold=hold)
-        groups, codes = zip(*(Groups.of(each, table) for each in design.groupings), strict=True)
-        Z = np.hstack([matrix.effects_matrix(design, each, table) for each in design.groupings])
-        weights, places = matrix.row_weights_of(design, table), np.array(codes)
+        members, weights = Members.of(design, table), matrix.row_weights_of(design, table)
+        groups, places, Z = members.groups, members.places, members.Z
         columns = Statistics.of(Z, np.zeros(len(Z)), weights)
         kept = Kept.of(design, table)
         if plain.X is not None:

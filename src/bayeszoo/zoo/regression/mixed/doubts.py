@@ -8,7 +8,7 @@ import numpy as np
 from bayeszoo.analytic.parts.mixed.estimate import Maximum
 from bayeszoo.analytic.parts.mixed.question import MixedRegression
 from bayeszoo.analytic.solvers.distributions import conflict
-from bayeszoo.core.errors import InputError, listing
+from bayeszoo.core.errors import InputError
 from bayeszoo.core.priors import Prior
 from bayeszoo.core.settings import setting
 from bayeszoo.data.formula.design import columns_of
@@ -17,6 +17,7 @@ from bayeszoo.data.formula.syntax import INTERCEPT
 from bayeszoo.data.levels import respelt
 from bayeszoo.zoo.conflicts import Conflict, in_noise, in_weights
 from bayeszoo.zoo.regression.mixed.data import Grouped
+from bayeszoo.zoo.regression.mixed.members import sizes_note
 from bayeszoo.zoo.regression.mixed.spreads import check_several
 
 
@@ -39,10 +40,7 @@ def check_groups(data: Grouped, noise: Prior) -> None:
 
 def notes_on(data: Grouped) -> Iterator[str]:
     groupings, places = data.design.groupings, data.cells.places
-    pairs = zip(groupings, data.groups, strict=True)
-    sizes = listing(f"{each.name} has {len(groups):,} groups" for each, groups in pairs)
-    asked = setting("quantities", [f"u_{each.name}" for each in groupings])
-    yield f"{sizes}. For the effects of each, ask for {asked}."
+    yield sizes_note(data.design, data.groups)
     design = data.design
     factors = [
         set(columns_of(term)) for term in design.parsed.terms if all(map(design.is_factor, term))

@@ -107,8 +107,7 @@ class MixedLinear(
             strict=False,
         )
         resolved = tuple(given.resolve(each, _WIDTH * unit, *rest) for each, *rest in moments)
-        are_given = all(all(given.taus(each)) for each in design.groupings)
-        priors = MixedPriors(plain, resolved, plain.from_outcome or not are_given)
+        priors = MixedPriors(plain, resolved, plain.from_outcome or not given.are_whole(design))
         return data, priors, provenance.remarking(*design.notes)
 
     @property

@@ -33,6 +33,15 @@ class GivenSpreads:
         name, given = f"tau_{grouping.name}", self.by_name.get
         return [given(f"{name}[{e}]") or given(name) or given("tau") for e in grouping.effects]
 
+    def are_whole(self, design: Design) -> bool:
+        """Whether every spread has one."""
+        return all(all(self.taus(grouping)) for grouping in design.groupings)
+
+    def as_given(self, design: Design) -> tuple[Spreads, ...]:
+        """Where they `are_whole`, so that no default needs the rows."""
+        ones = ((each, np.ones(len(each.effects))) for each in design.groupings)
+        return tuple(self.resolve(each, 1.0, x, x) for each, x in ones)
+
     def resolve(self, grouping: Grouping, width: float, means: Array, sds: Array) -> Spreads:
         """With defaults for the rest, from the means and sds of the effects' columns.
 
@@ -96,10 +105,9 @@ def spreads_state(design: Design, priors: Sequence[Spreads]) -> dict[str, Any]:
 def spreads_from_state(state: Saved, design: Design) -> tuple[Spreads, ...]:
     saved = state.part("spread_priors")
     rest, given = split_spreads({name: saved.text(name) for name in saved}, design)
-    if rest or not all(all(given.taus(grouping)) for grouping in design.groupings):
+    if rest or not given.are_whole(design):
         raise InputError("the priors of the spreads do not match the formula")
-    ones = [np.ones(len(grouping.effects)) for grouping in design.groupings]
-    return tuple(given.resolve(g, 1.0, x, x) for g, x in zip(design.groupings, ones, strict=True))
+    return given.as_given(design)
 
 
 def varying(grouping: Grouping, groups: Groups, prior: Spreads) -> Varying:
