@@ -279,3 +279,9 @@ def test_a_users_model_has_a_page_with_what_was_derived(tmp_path):
     assert text.startswith("The estimate of odds, which is p / (1 - p), is about 3.3")
     assert "The estimate of p is about 0.71 (95% interval 0.46 to 0.91)" in text
     assert "p ~ Beta(2, 2)" in text
+
+
+def test_checks_that_were_asked_for_are_not_made_again(tmp_path):
+    bz.Linear.example().report(tmp_path / "page.html", checks=True)
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert page.count("The largest residuals") == 1

@@ -50,7 +50,7 @@ def unasked(
     found: list[Section] = []
     with suppress(BayeszooError):
         if (
-            "checks" not in asked
+            "predictive_checks" not in asked
             and holds_rows(model)
             and len(rows := rows_of(model, "A check")) <= _QUICK_ROWS
         ):
