@@ -26,8 +26,8 @@ try:
     from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
-        "bayeszoo.sklearn needs scikit-learn 1.6 or later. Install it with "
-        '`pip install "scikit-learn>=1.6"`, or install bayeszoo with its extra `sklearn`.',
+        "bayeszoo.sklearn needs scikit-learn 1.7 or later. Install it with "
+        '`pip install "scikit-learn>=1.7"`, or install bayeszoo with its extra `sklearn`.',
         name="sklearn",
     ) from error
 
